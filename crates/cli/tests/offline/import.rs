@@ -81,6 +81,7 @@ fn calendars_as_people_save_them_give_the_same_manifests() {
 #[test]
 fn a_bad_calendar_is_refused_with_its_line() {
     let timed = "DTSTART:20360601T090000Z\nDURATION:PT1S\nRRULE:";
+    let sixty = (0..60).map(|number| number.to_string()).collect::<Vec<_>>().join(",");
     for (lines, error) in [
         ("DTSTART:1 June".to_owned(), ":4: DTSTART: \"1 JUNE\" is not a date"),
         ("SUMMARY:a".to_owned(), ":2: this event has no DTSTART"),
@@ -90,6 +91,15 @@ fn a_bad_calendar_is_refused_with_its_line() {
         (format!("{timed}FREQ=SOMETIMES"), ":6: RRULE:"),
         (format!("{timed}FREQ=DAILY;INTERVAL=0"), ":6: RRULE:"),
         (format!("{timed}FREQ=SECONDLY"), ":6: RRULE: it repeats more than 50000 times"),
+        (
+            format!("{timed}FREQ=HOURLY;COUNT=2{}", "\nRRULE:FREQ=MINUTELY;COUNT=30000".repeat(2)),
+            ":8: RRULE: it repeats more",
+        ),
+        (
+            format!("{timed}FREQ=YEARLY;BYMINUTE={sixty};BYSECOND={sixty}"),
+            ":6: RRULE: it lists more than 1440 times a day",
+        ),
+        ("A:\n".repeat(500_000), ":500001: a calendar may have at most 500000 lines"),
         (format!("{timed}FREQ=HOURLY"), ":2: this makes more than 5000 freezes"),
     ] {
         pipe(event(&lines), CALENDAR).fails(&[&format!("<stdin>{error}")]);
@@ -97,6 +107,13 @@ fn a_bad_calendar_is_refused_with_its_line() {
     pipe(&data("google.ics")[..300], CALENDAR).fails(&["has no END; the file may be cut short"]);
     freeze("import google.ics").fails(&["with -l"]);
     freeze("import api.yaml").fails(&["nothing here can be imported"]);
+}
+
+#[test]
+fn occurrences_in_the_past_count_towards_one_limit_for_all_events() {
+    let daily =
+        |uid: usize| event("DTSTART:19000101\nRRULE:FREQ=DAILY;COUNT=45000").replace("UID:", &format!("UID:{uid}"));
+    pipe((0..23).map(daily).collect::<String>(), CALENDAR).fails(&["repeat more than 1000000 times in all"]);
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! Events, and the occurrences that are left of them once dates are excluded, moved and cancelled.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::{Result, anyhow};
 use jiff::{Span, Timestamp, ToSpan};
 
 use super::lines::{Component, Property};
-use super::times::{self, Times, When};
+use super::times::{self, Named, Times, When};
 use crate::commands::calendar::ics::KIND_PROPERTY;
 
 pub struct Event<'a> {
@@ -101,7 +103,7 @@ impl<'a> Event<'a> {
         }
         let mut starts = vec![(self.start.clone(), self.length)];
         for rule in component.all("RRULE") {
-            let (found, goes_on) = times.expand(rule, &self.start, until)?;
+            let (found, goes_on) = times.expand(rule, &self.start, until, starts.len())?;
             starts.extend(found.into_iter().map(|start| (start, self.length)));
             if goes_on {
                 notes.push(format!(
@@ -113,6 +115,7 @@ impl<'a> Event<'a> {
         let values =
             |name| component.all(name).flat_map(|property| property.value.split(',').map(move |v| (property, v)));
         for (property, value) in values("RDATE") {
+            times.step(property, starts.len())?;
             let (start, end) = value.split_once('/').map_or((value, None), |(start, end)| (start, Some(end)));
             let start = times.read(property, start)?;
             let length = match end {
@@ -125,9 +128,11 @@ impl<'a> Event<'a> {
         if let Some(rule) = component.get("EXRULE") {
             notes.push(format!("{}: EXRULE is not carried over, so its dates are frozen too", rule.place));
         }
-        let excluded =
-            values("EXDATE").map(|(property, value)| times.read(property, value)).collect::<Result<Vec<_>>>()?;
-        starts.retain(|(start, _)| start.instant() <= until && !excluded.iter().any(|date| start.is_named_by(date)));
+        let excluded = values("EXDATE")
+            .map(|(property, value)| times.step(property, 0).and_then(|()| times.read(property, value)))
+            .collect::<Result<Vec<_>>>()?;
+        let excluded = Named::new(excluded.iter());
+        starts.retain(|(start, _)| start.instant() <= until && excluded.find(start).is_none());
         starts.sort_by_key(|(start, _)| start.instant());
         starts.dedup_by_key(|(start, _)| start.instant());
         Ok(Some(starts))
@@ -163,13 +168,15 @@ impl<'a> Event<'a> {
 #[derive(Default)]
 pub struct Series<'a> {
     events: Vec<Event<'a>>,
+    /// Positions in `events`, by the occurrence that each stands in for.
+    positions: HashMap<Option<Timestamp>, usize>,
 }
 
 impl<'a> Series<'a> {
     /// Of two copies of an event the later revision counts.
     pub fn add(&mut self, event: Event<'a>) {
-        let key = |event: &Event<'_>| event.replaces.as_ref().map(When::instant);
-        match self.events.iter_mut().find(|other| key(other) == key(&event)) {
+        let position = *self.positions.entry(event.replaces.as_ref().map(When::instant)).or_insert(self.events.len());
+        match self.events.get_mut(position) {
             Some(other) if other.sequence <= event.sequence => *other = event,
             Some(_) => {}
             None => self.events.push(event),
@@ -187,10 +194,11 @@ impl<'a> Series<'a> {
             }
             let recurrences = main.recurrences(until, notes)?;
             let recurs = recurrences.is_some();
+            let (named, mut used) = (Named::new(stand_ins.iter().map(|(_, due)| due)), HashSet::new());
             for (start, length) in recurrences.unwrap_or_else(|| vec![(main.start.clone(), main.length)]) {
-                match stand_ins.iter_mut().find(|(_, due)| start.is_named_by(due)) {
+                match named.find(&start).filter(|position| used.insert(*position)) {
                     // As the series writes it, so that the freeze keeps its name.
-                    Some((_, due)) => *due = start,
+                    Some(position) => stand_ins[position].1 = start,
                     None => found.push(main.occurrence(&start, length, recurs.then_some(&start), &main.summary)?),
                 }
             }

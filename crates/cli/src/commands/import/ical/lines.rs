@@ -6,6 +6,8 @@ use anyhow::{Result, anyhow};
 
 /// Calendars nest three deep. The limit keeps a hostile file from exhausting the stack.
 const DEEPEST: usize = 16;
+/// Some 25,000 events. Each line takes up to 400 bytes of memory, however short it is.
+const MOST_LINES: usize = 500_000;
 
 #[derive(Debug)]
 pub struct Property {
@@ -64,7 +66,13 @@ impl Component {
 /// The outermost components: one calendar, or several if files were joined.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Component>> {
     let mut open = vec![Component::default()];
-    for (number, line) in unfold(&to_utf8(file, bytes)?) {
+    let lines = unfold(&to_utf8(file, bytes)?);
+    if let Some((number, _)) = lines.get(MOST_LINES) {
+        return Err(anyhow!(
+            "{file}:{number}: a calendar may have at most {MOST_LINES} lines; export a shorter period"
+        ));
+    }
+    for (number, line) in lines {
         let place = format!("{file}:{number}");
         let line =
             String::from_utf8(line).map_err(|_| anyhow!("{place}: this line is not UTF-8; save the file as UTF-8"))?;
@@ -117,6 +125,7 @@ fn to_utf8(file: &str, bytes: &[u8]) -> Result<Vec<u8>> {
 }
 
 /// Joins each line with those that continue it. This comes before decoding, as a fold may split a character.
+/// It stops one line past the limit.
 fn unfold(bytes: &[u8]) -> Vec<(usize, Vec<u8>)> {
     let separator = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
     let mut lines: Vec<(usize, Vec<u8>)> = Vec::new();
@@ -128,6 +137,9 @@ fn unfold(bytes: &[u8]) -> Vec<(usize, Vec<u8>)> {
             ([], _) => {}
             ([b' ' | b'\t', rest @ ..], Some((_, last))) => last.extend(rest),
             _ => lines.push((number, line.to_vec())),
+        }
+        if lines.len() > MOST_LINES {
+            break;
         }
     }
     lines

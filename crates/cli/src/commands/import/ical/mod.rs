@@ -5,6 +5,7 @@ mod lines;
 mod times;
 mod zones;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
@@ -45,13 +46,13 @@ pub fn import(
     let (since, until) = bounds(options, globals)?;
 
     let calendars = files.iter().map(|(name, bytes)| lines::parse(name, bytes)).collect::<Result<Vec<_>>>()?;
-    let mut readers = Vec::new();
+    let (steps, mut readers) = (Cell::new(0), Vec::new());
     for calendar in calendars.iter().flatten() {
         let own = calendar.get("X-WR-TIMEZONE").and_then(|zone| zones::find(&zone.text(), calendar));
         let zone = globals.timezone.clone().or(own);
         readers.push((
             zone.is_none(),
-            Times { calendar, zone: zone.unwrap_or(TimeZone::UTC), is_chosen: globals.timezone.is_some() },
+            Times::new(calendar, zone.unwrap_or(TimeZone::UTC), globals.timezone.is_some(), &steps),
         ));
     }
     let mut all: BTreeMap<String, Series<'_>> = BTreeMap::new();

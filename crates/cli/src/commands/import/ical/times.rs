@@ -1,5 +1,8 @@
 //! The dates, times and recurrences of events.
 
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+
 use anyhow::Result;
 use chrono::TimeZone as _;
 use jiff::civil::{Date, DateTime};
@@ -10,8 +13,11 @@ use rrule::{RRule, Tz, Unvalidated};
 use super::lines::{Component, Property};
 use super::zones;
 
-/// The most occurrences of a rule that are looked at, those in the past too: a daily event since 1900.
+/// The most occurrences of one event that are looked at, those in the past too: a daily event since 1900.
 const MOST_STEPS: usize = 50_000;
+const MOST_STEPS_IN_ALL: usize = 1_000_000;
+/// A rule's whole year is worked out at once, so its size must be known to be small beforehand.
+const MOST_TIMES_A_DAY: usize = 1_440;
 
 /// A time on the wall of some zone.
 #[derive(Clone, Debug)]
@@ -32,14 +38,43 @@ impl When {
     pub fn plus(&self, length: Span) -> Option<Timestamp> {
         Some(self.zone.to_zoned(self.local).ok()?.checked_add(length).ok()?.timestamp())
     }
+}
 
-    /// Whether `other`, an `EXDATE` or a `RECURRENCE-ID`, means this occurrence. Outlook names a day by its midnight.
-    pub fn is_named_by(&self, other: &Self) -> bool {
-        match (self.all_day || other.all_day, other.floats) {
-            (true, _) => self.local.date() == other.local.date(),
-            (false, true) => self.local == other.local,
-            (false, false) => self.instant() == other.instant(),
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    /// The day of a date or of a time. Outlook names a day by its midnight.
+    OnDay(Date),
+    Day(Date),
+    Local(DateTime),
+    Instant(Timestamp),
+}
+
+/// `EXDATE`s or `RECURRENCE-ID`s, by the occurrences that they mean.
+pub struct Named(HashMap<Key, usize>);
+
+impl Named {
+    pub fn new<'w>(names: impl Iterator<Item = &'w When>) -> Self {
+        let mut positions = HashMap::new();
+        for (position, name) in names.enumerate() {
+            let exact = match (name.all_day, name.floats) {
+                (true, _) => Key::Day(name.local.date()),
+                (false, true) => Key::Local(name.local),
+                (false, false) => Key::Instant(name.instant()),
+            };
+            for key in [Key::OnDay(name.local.date()), exact] {
+                positions.entry(key).or_insert(position);
+            }
         }
+        Self(positions)
+    }
+
+    /// The position of the first that means the occurrence at `start`.
+    pub fn find(&self, start: &When) -> Option<usize> {
+        let keys: &[Key] = match start.all_day {
+            true => &[Key::OnDay(start.local.date())],
+            false => &[Key::Day(start.local.date()), Key::Local(start.local), Key::Instant(start.instant())],
+        };
+        keys.iter().filter_map(|key| self.0.get(key)).min().copied()
     }
 }
 
@@ -50,9 +85,36 @@ pub struct Times<'a> {
     pub zone: TimeZone,
     /// Whether the user chose it, so that it also overrules the zone in which Outlook has placed a day.
     pub is_chosen: bool,
+    /// The occurrences that have been looked at, in every calendar.
+    steps: &'a Cell<usize>,
+    /// By `TZID`, as finding one can mean a search of the whole calendar.
+    zones: RefCell<HashMap<String, Option<TimeZone>>>,
 }
 
-impl Times<'_> {
+impl<'a> Times<'a> {
+    pub fn new(calendar: &'a Component, zone: TimeZone, is_chosen: bool, steps: &'a Cell<usize>) -> Self {
+        Self { calendar, zone, is_chosen, steps, zones: RefCell::default() }
+    }
+
+    /// Counts one more occurrence, from `property`, of an event that has `earlier` ones.
+    pub fn step(&self, property: &Property, earlier: usize) -> Result<()> {
+        self.steps.update(|steps| steps + 1);
+        if earlier > MOST_STEPS {
+            return Err(
+                property.error(format!("it repeats more than {MOST_STEPS} times; use a MaintenanceWindow instead"))
+            );
+        }
+        if self.steps.get() > MOST_STEPS_IN_ALL {
+            let cause = format!("the events repeat more than {MOST_STEPS_IN_ALL} times in all, those in the past too");
+            return Err(property.error(format!("{cause}; export a shorter period")));
+        }
+        Ok(())
+    }
+
+    fn zone_named(&self, id: &str) -> Option<TimeZone> {
+        self.zones.borrow_mut().entry(id.to_owned()).or_insert_with(|| zones::find(id, self.calendar)).clone()
+    }
+
     pub fn one(&self, property: &Property) -> Result<When> {
         self.read(property, &property.value)
     }
@@ -74,7 +136,7 @@ impl Times<'_> {
             _ if all_day => None,
             _ if is_utc => Some(TimeZone::UTC),
             None => None,
-            Some(id) => Some(zones::find(id, self.calendar).ok_or_else(|| {
+            Some(id) => Some(self.zone_named(id).ok_or_else(|| {
                 property.error(format!(
                     "the zone {id:?} is not known, and the file gives no rules for it; write an IANA name"
                 ))
@@ -83,8 +145,9 @@ impl Times<'_> {
         Ok(When { local, all_day, floats: named.is_none(), zone: named.unwrap_or_else(|| self.zone.clone()) })
     }
 
-    /// The starts that `rule` gives from `first` on, up to `until`, and whether it goes on after that.
-    pub fn expand(&self, rule: &Property, first: &When, until: Timestamp) -> Result<(Vec<When>, bool)> {
+    /// The starts that `rule` gives from `first` on, up to `until`, and whether it goes on after that. The event
+    /// has `earlier` ones from other rules.
+    pub fn expand(&self, rule: &Property, first: &When, until: Timestamp, earlier: usize) -> Result<(Vec<When>, bool)> {
         // The rule is run on the wall clock, as if that were UTC, so that all zone rules are those of the operator.
         let text = rule.value.to_uppercase();
         let (ends, parts): (Vec<&str>, Vec<&str>) =
@@ -95,8 +158,13 @@ impl Times<'_> {
             .ok()
             .and_then(|wall| Tz::UTC.timestamp_opt(wall.as_second(), 0).single());
         let wall = wall.ok_or_else(|| rule.error("the event's start is out of range"))?;
-        let set = parts.join(";").parse::<RRule<Unvalidated>>().and_then(|rule| rule.build(wall));
-        let set = set.map_err(|cause| rule.error(cause))?.limit();
+        let parsed = parts.join(";").parse::<RRule<Unvalidated>>().map_err(|cause| rule.error(cause))?;
+        let lists = [parsed.get_by_hour(), parsed.get_by_minute(), parsed.get_by_second()];
+        if lists.iter().fold(1_usize, |times, list| times.saturating_mul(list.len().max(1))) > MOST_TIMES_A_DAY {
+            let cause = format!("it lists more than {MOST_TIMES_A_DAY} times a day; use a MaintenanceWindow instead");
+            return Err(rule.error(cause));
+        }
+        let set = parsed.build(wall).map_err(|cause| rule.error(cause))?.limit();
         if (&set).into_iter().next().is_none() {
             return Err(rule.error("no date fits this rule; check its INTERVAL, COUNT and BY parts"));
         }
@@ -113,11 +181,7 @@ impl Times<'_> {
             if is_over || start.instant() > until {
                 return Ok((starts, !is_over));
             }
-            if starts.len() == MOST_STEPS {
-                return Err(
-                    rule.error(format!("it repeats more than {MOST_STEPS} times; use a MaintenanceWindow instead"))
-                );
-            }
+            self.step(rule, earlier + starts.len())?;
             starts.push(start);
         }
         Ok((starts, false))
