@@ -15,11 +15,13 @@ use axum::routing::{get, post};
 use axum_server::Handle;
 use axum_server::tls_rustls::RustlsConfig;
 use futures::TryStreamExt;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::report::{Verdict, note};
 use super::source;
-use crate::mapping::Mappings;
+use crate::mapping::{Mappings, read_object};
 
 /// The API server sends a whole list in one review.
 const MAX_REVIEW_BYTES: usize = 256 << 20;
@@ -142,11 +144,22 @@ async fn convert(State(mappings): State<Arc<Mappings>>, request: Request) -> Ans
 
 /// Never denies: the user's gates are respected, whatever there is to say about them.
 async fn validate(State(mappings): State<Arc<Mappings>>, request: Request) -> Answer {
-    let refuse = |why: String| (StatusCode::BAD_REQUEST, format!("the request is not an AdmissionReview: {why}\n"));
-    let review: Value = serde_json::from_slice(&body(request, MAX_ADMISSION_BYTES).await?)
-        .map_err(|error| refuse(error.to_string()))?;
-    let uid = review["request"]["uid"].as_str().ok_or_else(|| refuse("it has no request.uid".into()))?;
-    let response = json!({"uid": uid, "allowed": true, "warnings": mappings.warnings(&review["request"]["object"])});
+    #[derive(Deserialize)]
+    struct Review<'a> {
+        #[serde(borrow)]
+        request: Asked<'a>,
+    }
+    #[derive(Deserialize)]
+    struct Asked<'a> {
+        uid: String,
+        #[serde(borrow)]
+        object: Option<&'a RawValue>,
+    }
+    let body = body(request, MAX_ADMISSION_BYTES).await?;
+    let Review { request: Asked { uid, object } } = serde_json::from_slice(&body)
+        .map_err(|why| (StatusCode::BAD_REQUEST, format!("the request is not an AdmissionReview: {why}\n")))?;
+    let object = object.and_then(|raw| read_object(raw).ok()).unwrap_or_default();
+    let response = json!({"uid": uid, "allowed": true, "warnings": mappings.warnings(&object)});
     Ok(axum::Json(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
         .into_response())
 }

@@ -6,6 +6,7 @@
 
 mod files;
 mod scalar;
+mod size;
 mod text;
 mod tree;
 mod write;
@@ -18,6 +19,7 @@ use serde_json::Value;
 use crate::path::{self, Step};
 #[cfg(feature = "cli")]
 pub(crate) use files::{is_manifest, too_large};
+pub use size::parsed_size;
 use tree::Lines;
 pub use write::to_yaml;
 

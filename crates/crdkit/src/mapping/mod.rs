@@ -35,6 +35,8 @@ use crate::documents::{self, Document, MAX_DEPTH};
 pub use kept::KEPT_ANNOTATION;
 use plan::Plan;
 pub use review::NotAReview;
+#[cfg(feature = "cli")]
+pub(crate) use review::read_object;
 use rules::{Rule, Side};
 
 /// The mappings of any number of kinds. A kind with more than two versions has one for each neighbouring pair.

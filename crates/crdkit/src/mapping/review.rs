@@ -5,6 +5,10 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{ConversionError, MAX_DEPTH, Mappings, describe};
+use crate::documents::parsed_size;
+
+/// The most memory for one object of a review. No JSON within etcd's default limit of 1.5 MiB takes more.
+const MAX_PARSED_BYTES: usize = 208 << 20;
 
 /// The request is not a `ConversionReview`, so there is no review to answer with. Reply with HTTP 400.
 #[derive(Debug, thiserror::Error)]
@@ -49,8 +53,7 @@ impl Mappings {
         out.extend(head.as_bytes());
         out.extend(br#""result":{"status":"Success"},"convertedObjects":["#);
         for (index, raw) in request.objects.unwrap_or_default().into_iter().enumerate() {
-            let object = serde_json::from_str(raw.get()).map_err(|error| unreadable(raw, &error));
-            match object.and_then(|object| self.convert(object, &request.desired)) {
+            match read_object(raw).and_then(|object| self.convert(object, &request.desired)) {
                 Ok(object) => {
                     out.extend((index > 0).then_some(b','));
                     serde_json::to_writer(&mut out, &object).map_err(|error| NotAReview(error.to_string()))?;
@@ -67,14 +70,34 @@ impl Mappings {
     }
 }
 
-/// Names an object that is too deep to be parsed as a whole.
-fn unreadable(raw: &RawValue, error: &serde_json::Error) -> ConversionError {
-    #[derive(Default, Deserialize)]
-    struct Head {
-        kind: Value,
-        metadata: Value,
+/// Parses one object of a review, unless it is too deep or would take too much memory.
+pub(crate) fn read_object(raw: &RawValue) -> Result<Value, ConversionError> {
+    let json = raw.get();
+    if json.len() > 1 << 20 && parsed_size(json.as_bytes()) > MAX_PARSED_BYTES {
+        let limit = MAX_PARSED_BYTES >> 20;
+        return Err(unreadable(
+            json,
+            format!("it has so many values that it would take over {limit} MiB; remove some"),
+        ));
     }
-    let Head { kind, metadata } = serde_json::from_str(raw.get()).unwrap_or_default();
-    let object = describe(&json!({"kind": kind, "metadata": metadata}));
-    ConversionError { object, path: ".".into(), cause: format!("{error} (nesting is limited to {MAX_DEPTH} levels)") }
+    serde_json::from_str(json)
+        .map_err(|error| unreadable(json, format!("{error} (nesting is limited to {MAX_DEPTH} levels)")))
+}
+
+/// Names an object that cannot be parsed as a whole.
+fn unreadable(json: &str, cause: String) -> ConversionError {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Head {
+        kind: Option<String>,
+        metadata: Metadata,
+    }
+    #[derive(Default, Deserialize)]
+    struct Metadata {
+        name: Option<String>,
+        namespace: Option<String>,
+    }
+    let Head { kind, metadata: Metadata { name, namespace } } = serde_json::from_str(json).unwrap_or_default();
+    let object = describe(&json!({"kind": kind, "metadata": {"name": name, "namespace": namespace}}));
+    ConversionError { object, path: ".".into(), cause }
 }

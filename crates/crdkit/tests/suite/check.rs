@@ -109,6 +109,16 @@ fn each_schema_change_gets_its_rule() {
 }
 
 #[test]
+fn rules_with_too_many_conditions_to_compare_are_a_warning() {
+    let with = |conditions: usize| {
+        let rule = (0..conditions).map(|number| format!("self != {number}")).collect::<Vec<_>>().join(" && ");
+        crd(&format!("f: {{type: integer, x-kubernetes-validations: [{{rule: {rule}}}]}}"))
+    };
+    assert_eq!(compare(&with(499), &with(500)), ["breaking cel-added .spec.f"]);
+    assert_eq!(compare(&with(500), &with(501)), ["warning cel-changed .spec.f"]);
+}
+
+#[test]
 fn each_change_to_the_definition_gets_its_rule() {
     let mut old =
         widgets("example.com", &[("v1", fields("a: {type: string}")), ("v1beta1", fields("a: {type: string}"))]);

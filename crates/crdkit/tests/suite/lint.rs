@@ -69,12 +69,29 @@ fn a_bad_example_is_named_with_its_line() {
 #[test]
 fn an_outsize_rule_is_left_to_the_api_server() {
     let desk = Desk::new();
-    desk.write("w.yaml", "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: w}\nspec: {a: 1}");
-    for rule in [format!("{}true{}", "(".repeat(5000), ")".repeat(5000)), format!("{}1 > 0", "1 + ".repeat(50_000))] {
-        let spec = fields(&format!("a: {{type: integer, x-kubernetes-validations: [{{rule: '{rule}'}}]}}"));
+    let lint = |rule: &str, length: usize, code: i32, message: &str| {
+        let widget = json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w"}, "spec": {"a": vec![1; length]}});
+        desk.write("w.json", widget);
+        let rules = json!([{"rule": rule}]);
+        let spec = fields(&format!("a: {{type: array, items: {{type: integer}}, x-kubernetes-validations: {rules}}}"));
         desk.write("crd.json", widgets("example.com", &[("v1", spec)]));
-        desk.says(0, &["lint", "crd.json", "--examples", "w.yaml"], "cannot be evaluated here");
+        desk.says(code, &["lint", "crd.json", "--examples", "w.json"], message);
+    };
+    let cubic = "self.all(a, self.all(b, self.all(c, a + b + c < 0)))";
+    for rule in [
+        format!("{}true{}", "(".repeat(5000), ")".repeat(5000)),
+        format!("{}''{} == ''", "('))' + ".repeat(40), ")".repeat(40)),
+        format!("{}1 > 0", "1 + ".repeat(50_000)),
+        format!("{}1 > 0", "1+".repeat(8000)),
+        format!("self{}", ".a".repeat(8000)),
+        cubic.to_owned(),
+    ] {
+        lint(&rule, 101, 0, "cannot be evaluated here");
     }
+    lint(cubic, 10, 1, "failed rule");
+    lint("self.all(a, a > 0) && self.all(b, b > 0) && self.all(c, c < 0)", 101, 1, "failed rule");
+    lint(&format!("{}1 < 0", "1+".repeat(1999)), 1, 1, "failed rule");
+    lint("!!true", 1, 0, "0 errors");
 }
 
 #[test]

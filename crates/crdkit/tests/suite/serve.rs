@@ -25,7 +25,12 @@ fn bad_requests_never_take_the_server_down() {
     let good = read(example("objects/v1beta1.yaml")).remove(0);
     let mut bad = good.clone();
     bad["spec"]["featureGates"] = json!([]);
+    let mut dense = good.clone();
+    dense["spec"]["values"] = json!(vec![json!({"": {"": 0}}); 160_000]);
+    let answer = client.post("/validate", &json!({"request": {"uid": "1", "object": dense}})).unwrap().ok().unwrap();
+    assert_eq!(answer["response"], json!({"uid": "1", "allowed": true, "warnings": []}));
     for (objects, words) in [
+        (json!([dense]), "HyperConverged kubevirt-hyperconverged: .: it has so many values"),
         (json!([good, bad]), "HyperConverged kubevirt-hyperconverged: .spec.featureGates: "),
         (json!([7]), ".apiVersion"),
     ] {

@@ -5,8 +5,12 @@ use serde_json::Value;
 use super::Changes;
 use crate::cli::crd::{list, text};
 use crate::cli::report::Severity;
+use crate::cli::schema::cel::scan;
 use crate::cli::schema::validate::Constraint;
 use crate::cli::schema::{RULES, field, keeps_unknown, properties};
+
+/// Every alternative of one side is held against every one of the other.
+const MAX_COMPARISONS: usize = 250_000;
 
 /// One of the conditions that must all hold, as the alternatives that satisfy it.
 struct Clause<'a> {
@@ -19,6 +23,11 @@ pub fn compare(changes: &mut Changes, path: &str, old: &Value, new: &Value) {
         return;
     }
     let (before, after) = (clauses(old), clauses(new));
+    let size = |clauses: &[Clause]| clauses.iter().map(|clause| clause.alternatives.len()).sum::<usize>();
+    if size(&before).saturating_mul(size(&after)) > MAX_COMPARISONS {
+        let message = "the rules change, and have too many conditions to be compared".to_owned();
+        return changes.push(Severity::Warning, "cel-changed", path, message, Some(Constraint::Cel));
+    }
     let mut spare: Vec<_> = before.iter().filter(|old| !after.iter().any(|new| implies(old, new))).collect();
     let mut reported = Vec::new();
     for clause in after.iter().filter(|new| !before.iter().any(|old| implies(old, new))) {
@@ -49,23 +58,6 @@ fn clauses(schema: &Value) -> Vec<Clause<'_>> {
         split(&compact(rule), "&&").into_iter().map(clause)
     };
     rules.flat_map(of_rule).collect()
-}
-
-/// Each character with its depth in brackets, or with `None` inside a string.
-fn scan(rule: &str) -> impl Iterator<Item = (usize, char, Option<usize>)> {
-    let (mut depth, mut quote, mut escaped) = (0_usize, None, false);
-    rule.char_indices().map(move |(at, c)| {
-        if let Some(open) = quote {
-            quote = (escaped || c != open).then_some(open);
-            escaped = !escaped && c == '\\';
-            return (at, c, None);
-        }
-        quote = "'\"".contains(c).then_some(c);
-        depth = depth.saturating_sub(")]}".contains(c).into());
-        let here = depth;
-        depth += usize::from("([{".contains(c));
-        (at, c, Some(here))
-    })
 }
 
 fn compact(rule: &str) -> String {

@@ -8,13 +8,19 @@ use serde_json::Value;
 use super::RULES;
 use crate::cli::crd::{list, text};
 
-/// The parser recurses, so a rule past either limit is left to the API server. Each `?` counts as nesting.
+/// The parser recurses, so a rule past any of these is left to the API server. Each `?` counts as nesting.
 const MAX_RULE_BYTES: usize = 16 << 10;
 const MAX_RULE_NESTING: usize = 32;
+const MAX_RULE_OPERATORS: usize = 2_000;
+/// The evaluator cannot be interrupted, so loops that could take more turns than this are not started.
+const MAX_TURNS: usize = 1_000_000;
+const LOOPS: [&str; 7] = [".all", ".exists", ".exists_one", ".existsOne", ".map", ".filter", ".sortBy"];
 
 /// The rules of one node, without those of the nodes below it.
 pub struct Rules {
     compiled: Option<CompiledSchema>,
+    /// The most loops that lie inside each other.
+    loop_depth: u32,
 }
 
 pub struct Failure {
@@ -28,9 +34,10 @@ impl Rules {
         let mut alone = schema.clone();
         strip(&mut alone);
         alone[RULES] = schema[RULES].clone();
-        let fits =
-            list(&schema[RULES]).iter().flat_map(|rule| [&rule["rule"], &rule["messageExpression"]]).all(within_limits);
-        Self { compiled: fits.then(|| catch_unwind(|| compile_schema(&alone)).ok()).flatten() }
+        let texts =
+            || list(&schema[RULES]).iter().flat_map(|rule| [&rule["rule"], &rule["messageExpression"]]).map(text);
+        let compiled = texts().all(within_limits).then(|| catch_unwind(|| compile_schema(&alone)).ok()).flatten();
+        Self { compiled, loop_depth: texts().map(loop_depth).max().unwrap_or(0) }
     }
 
     pub fn syntax_errors(&self) -> Vec<String> {
@@ -41,13 +48,16 @@ impl Rules {
 
     pub fn failures(&self, validator: &Validator, value: &Value) -> Vec<Failure> {
         let run = |compiled| catch_unwind(AssertUnwindSafe(|| validator.validate_compiled(compiled, value, None))).ok();
-        let Some(outcome) = self.compiled.as_ref().and_then(run) else {
+        let is_quick = self.loop_depth < 2 || longest(value).saturating_pow(self.loop_depth) <= MAX_TURNS;
+        let Some(outcome) = self.compiled.as_ref().filter(|_| is_quick).and_then(run) else {
             return vec![Failure { message: "its CEL rules cannot be evaluated here".into(), certain: false }];
         };
         let failure = |error: kube_cel::ValidationError| match error.kind {
-            // The evaluator takes the size of a string in bytes, where the API server counts characters.
+            // The evaluator takes the size of a string in bytes, where the API server counts characters, and it reads a
+            // doubled sign as a single one.
             ErrorKind::ValidationFailure => {
-                let certain = !error.rule.contains("size(") || value.to_string().is_ascii();
+                let certain =
+                    (!error.rule.contains("size(") || value.to_string().is_ascii()) && !has_doubled_sign(&error.rule);
                 Failure { message: error.message, certain }
             }
             ErrorKind::EvaluationError if is_fault_of_value(&error.message) => {
@@ -83,12 +93,52 @@ fn strip(schema: &mut Value) {
     }
 }
 
-fn within_limits(rule: &Value) -> bool {
-    let mut depths = text(rule).chars().scan(0_usize, |depth, c| {
-        *depth = if "([{".contains(c) { *depth + 1 } else { depth.saturating_sub(")]}".contains(c).into()) };
-        Some(*depth)
-    });
-    text(rule).len() <= MAX_RULE_BYTES
-        && text(rule).matches('?').count() <= MAX_RULE_NESTING
-        && depths.all(|depth| depth <= MAX_RULE_NESTING)
+/// Each character with its depth in brackets, or with `None` inside a string.
+pub fn scan(rule: &str) -> impl Iterator<Item = (usize, char, Option<usize>)> {
+    let (mut depth, mut quote, mut escaped) = (0_usize, None, false);
+    rule.char_indices().map(move |(at, c)| {
+        if let Some(open) = quote {
+            quote = (escaped || c != open).then_some(open);
+            escaped = !escaped && c == '\\';
+            return (at, c, None);
+        }
+        quote = "'\"".contains(c).then_some(c);
+        depth = depth.saturating_sub(")]}".contains(c).into());
+        let here = depth;
+        depth += usize::from("([{".contains(c));
+        (at, c, Some(here))
+    })
+}
+
+fn within_limits(rule: &str) -> bool {
+    rule.len() <= MAX_RULE_BYTES
+        && rule.matches('?').count() <= MAX_RULE_NESTING
+        && rule.matches(|c| ".([{+-*/%!<>=".contains(c)).count() <= MAX_RULE_OPERATORS
+        && scan(rule).all(|(_, _, depth)| depth.is_none_or(|depth| depth <= MAX_RULE_NESTING))
+}
+
+fn has_doubled_sign(rule: &str) -> bool {
+    scan(rule).any(|(at, _, depth)| depth.is_some() && ["!!", "--"].iter().any(|signs| rule[at..].starts_with(signs)))
+}
+
+fn loop_depth(rule: &str) -> u32 {
+    // The depth in brackets of each loop that is open.
+    let (mut open, mut deepest) = (Vec::new(), 0);
+    for (at, c, depth) in scan(rule).filter_map(|(at, c, depth)| Some((at, c, depth?))) {
+        open.pop_if(|start| c == ')' && *start == depth);
+        if c == '(' && LOOPS.iter().any(|name| rule[..at].trim_end().ends_with(name)) {
+            open.push(depth);
+            deepest = deepest.max(open.len() as u32);
+        }
+    }
+    deepest
+}
+
+/// The length of the longest list or map in `value`.
+fn longest(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.iter().map(longest).fold(items.len(), usize::max),
+        Value::Object(fields) => fields.values().map(longest).fold(fields.len(), usize::max),
+        _ => 0,
+    }
 }

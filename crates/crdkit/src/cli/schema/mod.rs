@@ -1,6 +1,6 @@
 //! What the API server does with a structural schema: look fields up, prune, default and validate.
 
-mod cel;
+pub mod cel;
 mod formats;
 pub mod generate;
 pub mod pattern;
