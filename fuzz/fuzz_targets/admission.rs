@@ -5,14 +5,12 @@
 #[allow(dead_code, reason = "the operator uses the rest")]
 #[path = "../../crates/operator/src/admission/review.rs"]
 mod review;
-#[path = "../../crates/operator/src/admission/spec.rs"]
-mod spec;
 
 use std::sync::LazyLock;
 
 use freeze_core::{Change, Kind, Object, Policies, Request};
 use freeze_fuzz::{NOW, examples, shop};
-use review::{Answer, Failure, Operation, Refusal, Review, whole_objects};
+use review::{Answer, Failure, Operation, Refusal, Review};
 use serde_json::Value;
 
 static POLICIES: LazyLock<Policies> = LazyLock::new(examples);
@@ -41,11 +39,15 @@ fn check(text: &str) -> Result<(), Failure> {
     assert_eq!(answer["response"]["allowed"], decision.is_allowed());
 
     // The webhook compares bytes where it can. This compares the parsed objects.
-    let (old, new) = whole_objects(text.as_bytes())?;
+    let (whole, parsed): (Value, _) = (serde_json::from_str(text)?, [old.parsed(), new.parsed()]);
+    let (old, new) = (&whole["request"]["oldObject"], &whole["request"]["object"]);
     if request.operation == Operation::Update && old.is_object() && new.is_object() {
         assert!(old["spec"] != new["spec"] || changes.is_empty());
         let rollout = if kind == Kind::CronJob { Change::Spec } else { Change::RollOut };
         assert!(old["spec"]["template"] == new["spec"]["template"] || changes.contains(rollout));
+        for (parsed, object) in parsed.into_iter().zip([old, new]).filter(|(_, object)| object["spec"].is_object()) {
+            assert_eq!(parsed.unwrap()["spec"], object["spec"]);
+        }
     }
     Ok(())
 }

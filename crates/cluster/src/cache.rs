@@ -27,6 +27,7 @@ struct Published {
 pub struct Cache {
     published: ArcSwapOption<Published>,
     changed: watch::Sender<()>,
+    is_compact: bool,
 }
 
 enum Message {
@@ -36,11 +37,16 @@ enum Message {
 
 impl Default for Cache {
     fn default() -> Self {
-        Self { published: ArcSwapOption::empty(), changed: watch::Sender::new(()) }
+        Self { published: ArcSwapOption::empty(), changed: watch::Sender::new(()), is_compact: false }
     }
 }
 
 impl Cache {
+    /// One that keeps each status as text, for a program that runs for long and seldom reads them.
+    pub fn compact() -> Self {
+        Self { is_compact: true, ..Self::default() }
+    }
+
     /// The latest snapshot, read without a lock. `None` until every watch has listed, and when one has been failing
     /// for so long that a freeze could have been missed.
     pub fn current(&self) -> Option<Arc<Snapshot>> {
@@ -73,7 +79,8 @@ impl Cache {
         let send = |message: Message| drop(sender.send(message));
         let send = &send;
         let policies = PolicyKind::ALL.map(|kind| async move {
-            let read = |object| Stored::read(kind, &object);
+            let keep = if self.is_compact { Stored::compact } else { std::convert::identity };
+            let read = |object| keep(Stored::read(kind, &object));
             follow(client, &Collection::policies(kind), read, |update| send(Message::Policy(kind, update))).await;
         });
         let namespaces = [Collection::namespaces().metadata_only()];

@@ -1,12 +1,12 @@
 //! Questions that a snapshot cannot answer, put to the API server.
 
+use freeze_core::json::strings;
 use freeze_core::{Change, Kind, Labels, Namespace, classify};
 use kube::{Client, Error};
 use serde_json::Value;
 
 use crate::KnownNamespace;
 use crate::rest::{Collection, get, text};
-use crate::snapshot::string_map;
 
 pub async fn namespace(client: &Client, name: &str) -> Result<Option<Namespace>, Error> {
     let object = get(client, &Collection::namespaces().item(name)).await?;
@@ -18,7 +18,7 @@ pub async fn workload(client: &Client, kind: Kind, namespace: &str, name: &str) 
 }
 
 pub fn labels_of(object: &Value) -> Labels {
-    string_map(&object["metadata"]["labels"])
+    strings(&object["metadata"]["labels"], |_| true)
 }
 
 /// The name and labels of every workload of one kind in a namespace.
@@ -41,27 +41,25 @@ pub async fn is_rollback(client: &Client, kind: Kind, old: &Value, new: &Value) 
     }
 
     let plural = if kind == Kind::Deployment { "replicasets" } else { "controllerrevisions" };
-    let selector = string_map(&old["spec"]["selector"]["matchLabels"]);
+    let selector = strings(&old["spec"]["selector"]["matchLabels"], |_| true);
     let selector: Vec<String> = selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
     let history = Collection::new("apps", "v1", plural).within(&text(&old["metadata"]["namespace"]));
-    let revision = |object: Value| {
+    let (current, wanted) = (comparable(&old["spec"]["template"]), comparable(&new["spec"]["template"]));
+    // Of each revision with another template than the current one: its number, and whether it has the wanted one.
+    let earlier = |object: Value| {
         let mut owners = object["metadata"]["ownerReferences"].as_array()?.iter();
         owners.find(|owner| owner["uid"] == old["metadata"]["uid"] && owner["controller"] == true)?;
-        Some(match kind {
+        let (number, template): (i64, Value) = match kind {
             Kind::Deployment => {
                 let number = object["metadata"]["annotations"]["deployment.kubernetes.io/revision"].as_str()?;
                 (number.parse().ok()?, comparable(&object["spec"]["template"]))
             }
             _ => (object["revision"].as_i64()?, comparable(&object["data"]["spec"]["template"])),
-        })
+        };
+        (template != current).then_some((number, template == wanted))
     };
-    let (revisions, _) = history.labelled(&selector.join(",")).list(client, revision).await?;
-
-    let current = comparable(&old["spec"]["template"]);
-    let earlier = revisions.into_iter().flatten().filter(|(_, template)| *template != current);
-    Ok(earlier
-        .max_by_key(|(number, _)| *number)
-        .is_some_and(|(_, template)| template == comparable(&new["spec"]["template"])))
+    let (revisions, _) = history.labelled(&selector.join(",")).list(client, earlier).await?;
+    Ok(revisions.into_iter().flatten().max_by_key(|(number, _)| *number).is_some_and(|(_, is_wanted)| is_wanted))
 }
 
 /// A pod template without what the controllers add when they record it.

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+pub use freeze_core::json::text;
 use http::Method;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use kube::{Client, Error};
@@ -161,11 +162,6 @@ pub(crate) fn read_object(raw: &RawValue) -> Value {
         })
     }
     read(raw, 4)
-}
-
-/// The string, or an empty one.
-pub fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
 }
 
 /// The HTTP status with which the API server refused, if it did.

@@ -1,14 +1,17 @@
 //! An immutable picture of a cluster's policies and namespaces.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use freeze_api::Parsed;
+use freeze_core::json::strings;
 use freeze_core::sleep::is_sleep_annotation;
-use freeze_core::{Labels, Namespace, Policies, PolicyId, PolicyKind};
+use freeze_core::{Namespace, Policies, PolicyId, PolicyKind};
 use kube::{Client, Error};
 use serde_json::Value;
 
+use crate::lookup::labels_of;
 use crate::rest::{Collection, text};
 use crate::watch::list_any;
 
@@ -21,6 +24,7 @@ pub struct Stored {
     pub uid: String,
     pub resource_version: String,
     pub generation: i64,
+    /// In a [compact](crate::Cache::compact) cache, its JSON as a string. [`Self::status`] reads both forms.
     pub status: Value,
 }
 
@@ -35,6 +39,16 @@ impl Stored {
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             status: object["status"].clone(),
         }
+    }
+
+    /// As text, a status takes a sixth of the memory.
+    pub(crate) fn compact(self) -> Self {
+        Self { status: self.status.to_string().as_str().into(), ..self }
+    }
+
+    pub fn status(&self) -> Cow<'_, Value> {
+        let unpacked = self.status.as_str().and_then(|json| serde_json::from_str(json).ok());
+        unpacked.map_or(Cow::Borrowed(&self.status), Cow::Owned)
     }
 
     pub fn path(&self) -> String {
@@ -58,22 +72,16 @@ pub struct KnownNamespace {
 impl KnownNamespace {
     pub fn read(object: &Value) -> Self {
         let metadata = &object["metadata"];
-        let mut annotations = string_map(&metadata["annotations"]);
-        annotations.retain(|key, _| is_sleep_annotation(key));
         Self {
             namespace: Namespace {
-                annotations,
+                annotations: strings(&metadata["annotations"], is_sleep_annotation),
                 terminating: !metadata["deletionTimestamp"].is_null(),
-                ..Namespace::new(&text(&metadata["name"]), string_map(&metadata["labels"]))
+                ..Namespace::new(&text(&metadata["name"]), labels_of(object))
             },
             uid: text(&metadata["uid"]),
             resource_version: text(&metadata["resourceVersion"]),
         }
     }
-}
-
-pub(crate) fn string_map(value: &Value) -> Labels {
-    value.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), text(value))).collect()
 }
 
 /// Each part is shared with the next snapshot until it changes, so `Arc::ptr_eq` tells whether it did.

@@ -141,6 +141,17 @@ pub async fn follow_one(
     name: &str,
     latest: &tokio::sync::watch::Sender<Option<Value>>,
 ) {
+    follow_part(client, collection, name, |object| object, latest).await;
+}
+
+/// [`follow_one`], with the object as `keep` cuts it down.
+pub async fn follow_part(
+    client: &Client,
+    collection: Collection,
+    name: &str,
+    keep: fn(Value) -> Value,
+    latest: &tokio::sync::watch::Sender<Option<Value>>,
+) {
     let path = collection.item(name);
     let mut failing = false;
     let report = |update: Update<Value>| {
@@ -155,5 +166,5 @@ pub async fn follow_one(
             Update::Failed { .. } | Update::Following => {}
         }
     };
-    follow(client, &[collection.with_fields(&format!("metadata.name={name}"))], |object| object, report).await;
+    follow(client, &[collection.with_fields(&format!("metadata.name={name}"))], keep, report).await;
 }

@@ -1,11 +1,6 @@
 //! What a request does to a workload, and which of a policy's actions cover that.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::fmt;
-
-use serde_json::Value;
-use serde_json::value::RawValue;
 
 /// A kind of workload that policies govern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -188,64 +183,4 @@ impl Rules {
     pub fn covers(&self, kind: Kind, change: Change) -> bool {
         self.kinds.contains(&kind) && self.actions.iter().any(|action| action.covers(kind, change))
     }
-}
-
-/// Parsed JSON can take 90 times its bytes. Past this, a field whose bytes differ has changed, as the API server writes
-/// both of its states alike.
-const LARGEST_PARSED: usize = 256 << 10;
-
-/// The changes between two `spec`s of a workload, or of its `Scale`, each as JSON with its defaults filled in.
-pub fn classify(kind: Kind, old_spec: &str, new_spec: &str) -> Result<Changes, serde_json::Error> {
-    // Only the fields whose bytes differ are parsed, which for most requests is one or none.
-    type Fields<'a> = BTreeMap<Cow<'a, str>, &'a RawValue>;
-    let (old, new): (Fields, Fields) = (serde_json::from_str(old_spec)?, serde_json::from_str(new_spec)?);
-    let mut changes = Changes::default();
-    for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
-        let [before, after] = [&old, &new].map(|fields| fields.get(name).map_or("null", |raw| raw.get()));
-        if before != after && before.len() + after.len() > LARGEST_PARSED {
-            changes.0 |= field_changes(kind, name, Value::from(0), Value::from(1)).0;
-        } else if before != after {
-            let (before, after): (Value, Value) = (serde_json::from_str(before)?, serde_json::from_str(after)?);
-            if before != after {
-                changes.0 |= field_changes(kind, name, before, after).0;
-            }
-        }
-    }
-    Ok(changes)
-}
-
-fn field_changes(kind: Kind, name: &str, mut before: Value, mut after: Value) -> Changes {
-    let switched_off = before == true;
-    match (kind, name) {
-        (Kind::CronJob, "suspend") if switched_off => Change::Resume.into(),
-        (Kind::CronJob, _) => Change::Spec.into(),
-        (_, "template") => Change::RollOut.into(),
-        (Kind::Deployment, "paused") if switched_off => Change::RollOut.into(),
-        // A `Scale` leaves zero out.
-        (_, "replicas") if before.as_i64().unwrap_or(0) == after.as_i64().unwrap_or(0) => Changes::default(),
-        (_, "replicas") => Change::Scale.into(),
-        // Like a lowered partition, this replaces the pods that still have an earlier template.
-        (_, "updateStrategy") if before["type"] == "OnDelete" && after["type"] == "RollingUpdate" => {
-            Changes::from(Change::RollOut).with(Change::Spec)
-        }
-        (Kind::StatefulSet, "updateStrategy") => {
-            let dropped = take_partition(&mut before) > take_partition(&mut after) && after["type"] != "OnDelete";
-            match (dropped, before == after) {
-                (true, true) => Change::RollOut.into(),
-                (true, false) => Changes::from(Change::RollOut).with(Change::Spec),
-                (false, _) => Change::Spec.into(),
-            }
-        }
-        _ => Change::Spec.into(),
-    }
-}
-
-fn take_partition(strategy: &mut Value) -> i64 {
-    let Some(strategy) = strategy.as_object_mut() else { return 0 };
-    let Some(Value::Object(mut rolling)) = strategy.remove("rollingUpdate") else { return 0 };
-    let partition = rolling.remove("partition").and_then(|value| value.as_i64());
-    if !rolling.is_empty() {
-        strategy.insert("rollingUpdate".to_owned(), rolling.into());
-    }
-    partition.unwrap_or(0)
 }

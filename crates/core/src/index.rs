@@ -1,6 +1,6 @@
 //! Every policy of a cluster, indexed by the namespace labels that it selects.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -98,7 +98,7 @@ impl Policies {
         }
         for (position, selector) in selectors().enumerate() {
             // Filed under its rarest label, so that `env=prod,team=a` is no candidate for every other team.
-            let crowd = |(key, values): &(&str, &BTreeSet<String>)| -> usize {
+            let crowd = |(key, values): &(&str, &[String])| -> usize {
                 values.iter().filter_map(|value| demand.get(&(*key, value.as_str()))).sum()
             };
             let Some((key, values)) = selector.required_values().min_by_key(crowd) else {

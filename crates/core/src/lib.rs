@@ -9,12 +9,14 @@ mod decision;
 pub mod gates;
 pub mod hold;
 mod index;
+pub mod json;
 mod policy;
 mod selector;
 pub mod sleep;
+mod spec;
 pub mod time;
 
-pub use change::{Action, Change, Changes, Kind, Rules, classify};
+pub use change::{Action, Change, Changes, Kind, Rules};
 pub use config::{Config, SleepConfig, TakeOver, User, is_system_cleaner};
 pub use decision::{Blocker, Decision, Denial, NextAllowed, Object, Pass, Passage, Request};
 pub use index::{Applicable, Namespace, Policies, Policy, SYSTEM_NAMESPACES};
@@ -23,3 +25,4 @@ pub use policy::{
     SleepSchedule, Target, Window,
 };
 pub use selector::{Labels, NAME_LABEL, Operator, Requirement, Selector};
+pub use spec::{Spec, classify};

@@ -84,12 +84,13 @@ fn is_dns_name(text: &str) -> bool {
 struct Constraint {
     /// Whether `values` lists the values that match, rather than those that do not.
     only: bool,
-    values: BTreeSet<String>,
+    /// Sorted.
+    values: Vec<String>,
     matches_absent: bool,
 }
 
 impl Constraint {
-    const ANY: Self = Self { only: false, values: BTreeSet::new(), matches_absent: true };
+    const ANY: Self = Self { only: false, values: Vec::new(), matches_absent: true };
 
     fn narrow(&mut self, requirement: &Requirement) {
         let none = BTreeSet::new();
@@ -99,31 +100,50 @@ impl Constraint {
             Operator::Exists => (false, &none, false),
             Operator::DoesNotExist => (true, &none, true),
         };
-        self.values = match (self.only, only) {
-            (true, true) => &self.values & values,
-            (true, false) => &self.values - values,
-            (false, true) => values - &self.values,
-            (false, false) => &self.values | values,
+        let own = BTreeSet::from_iter(std::mem::take(&mut self.values));
+        let narrowed = match (self.only, only) {
+            (true, true) => &own & values,
+            (true, false) => &own - values,
+            (false, true) => values - &own,
+            (false, false) => &own | values,
         };
+        self.values.reserve_exact(narrowed.len());
+        self.values.extend(narrowed);
         self.only |= only;
         self.matches_absent &= matches_absent;
     }
 }
 
 /// A conjunction of requirements. The default one matches everything.
+///
+/// It is a list sorted by key, as a tree's smallest node would be most of a policy's memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Selector(BTreeMap<String, Constraint>);
+pub struct Selector(Vec<(String, Constraint)>);
 
 impl FromIterator<Requirement> for Selector {
     fn from_iter<I: IntoIterator<Item = Requirement>>(requirements: I) -> Self {
-        requirements.into_iter().fold(Self::default(), |selector, requirement| selector.and(&requirement))
+        let mut constraints = BTreeMap::new();
+        for requirement in requirements {
+            constraints.entry(requirement.key.clone()).or_insert(Constraint::ANY).narrow(&requirement);
+        }
+        let mut sorted = Vec::with_capacity(constraints.len());
+        sorted.extend(constraints);
+        Self(sorted)
     }
 }
 
 impl Selector {
     pub fn and(mut self, requirement: &Requirement) -> Self {
-        self.0.entry(requirement.key.clone()).or_insert(Constraint::ANY).narrow(requirement);
+        let position = self.position(&requirement.key).unwrap_or_else(|position| {
+            self.0.insert(position, (requirement.key.clone(), Constraint::ANY));
+            position
+        });
+        self.0[position].1.narrow(requirement);
         self
+    }
+
+    fn position(&self, key: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(own, _)| own.as_str().cmp(key))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -132,14 +152,14 @@ impl Selector {
 
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|(key, constraint)| match labels.get(key) {
-            Some(value) => constraint.values.contains(value) == constraint.only,
+            Some(value) => constraint.values.binary_search(value).is_ok() == constraint.only,
             None => constraint.matches_absent,
         })
     }
 
     /// Whether some set of labels matches.
     pub fn is_satisfiable(&self) -> bool {
-        self.0.values().all(|constraint| !constraint.only || constraint.matches_absent || !constraint.values.is_empty())
+        self.0.iter().all(|(_, wanted)| !wanted.only || wanted.matches_absent || !wanted.values.is_empty())
     }
 
     /// Whether, as a namespace selector, it can select no namespace but this one.
@@ -148,15 +168,15 @@ impl Selector {
     }
 
     /// The keys that a match must have, each with the values that it may have.
-    pub(crate) fn required_values(&self) -> impl Iterator<Item = (&str, &BTreeSet<String>)> {
+    pub(crate) fn required_values(&self) -> impl Iterator<Item = (&str, &[String])> {
         let required = self.0.iter().filter(|(_, constraint)| constraint.only && !constraint.matches_absent);
-        required.map(|(key, constraint)| (key.as_str(), &constraint.values))
+        required.map(|(key, constraint)| (key.as_str(), &constraint.values[..]))
     }
 
     pub fn requirements(&self) -> Vec<Requirement> {
         let mut requirements = Vec::new();
         for (key, Constraint { only, values, matches_absent }) in &self.0 {
-            let mut push = |operator: Operator, values: &BTreeSet<String>| {
+            let mut push = |operator: Operator, values: &[String]| {
                 requirements.push(Requirement::new(key, operator, values));
             };
             if *only && *matches_absent {
@@ -165,7 +185,7 @@ impl Selector {
                 push(Operator::In, values);
             } else {
                 if !matches_absent {
-                    push(Operator::Exists, &BTreeSet::new());
+                    push(Operator::Exists, &[]);
                 }
                 if !values.is_empty() {
                     push(Operator::NotIn, values);
@@ -214,11 +234,11 @@ impl Selector {
 /// Joins the selectors that differ only in the values that they accept for one key, as per-team policies do.
 fn merge_alternatives(selectors: impl IntoIterator<Item = Selector>) -> Vec<Selector> {
     let mut merged: BTreeSet<Selector> = selectors.into_iter().filter(Selector::is_satisfiable).collect();
-    let keys: BTreeSet<String> = merged.iter().flat_map(|selector| selector.0.keys().cloned()).collect();
+    let keys: BTreeSet<String> = merged.iter().flat_map(|selector| &selector.0).map(|(key, _)| key.clone()).collect();
     for key in keys {
         let mut alternatives: BTreeMap<Selector, BTreeSet<String>> = BTreeMap::new();
         for mut selector in merged.extract_if(.., |selector| selector.required_values().any(|(k, _)| k == key)) {
-            let values = selector.0.remove(&key).map(|constraint| constraint.values).unwrap_or_default();
+            let values = selector.position(&key).map(|at| selector.0.remove(at).1.values).unwrap_or_default();
             alternatives.entry(selector).or_default().extend(values);
         }
         let joined = alternatives.into_iter();

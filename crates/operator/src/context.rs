@@ -38,7 +38,7 @@ impl Context {
             client,
             namespace: installation.namespace.clone(),
             sleep_enabled: installation.sleep,
-            cache: Arc::default(),
+            cache: Arc::new(Cache::compact()),
             objects: Objects::default(),
             storage: StorageVersions::default(),
             events: Events::default(),

@@ -10,7 +10,7 @@ use axum::Router;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use freeze_cluster::rest::{self, Collection, MERGE_PATCH, describe, refusal_code, text};
-use freeze_cluster::watch::follow_one;
+use freeze_cluster::watch::follow_part;
 use freeze_core::PolicyKind;
 use freeze_core::hold::FIELD_MANAGER;
 use http::header::CONTENT_TYPE;
@@ -20,8 +20,8 @@ use kube::{Client, Error};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::admission::read_body;
 use crate::context::{backoff, lock, sleep_until};
+use crate::intake::Body;
 use crate::writer::{JSON_PATCH, disowning};
 
 /// The API server converts a whole list in one review.
@@ -32,12 +32,12 @@ pub fn router() -> Router {
 }
 
 async fn convert(request: axum::extract::Request) -> Response {
-    let body = match read_body(request, LARGEST_REVIEW).await {
+    let body = match Body::read(request, LARGEST_REVIEW).await {
         Ok(body) => body,
         Err(refusal) => return refusal.into_response(),
     };
     // A list of thousands takes long enough to delay admission if it ran on the same threads.
-    match tokio::task::spawn_blocking(move || freeze_api::mappings().review(&body)).await {
+    match tokio::task::spawn_blocking(move || freeze_api::mappings().review(body.bytes())).await {
         Ok(Ok(answer)) => ([(CONTENT_TYPE, "application/json")], answer).into_response(),
         Ok(Err(error)) => (StatusCode::BAD_REQUEST, error.to_string()).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
@@ -110,8 +110,15 @@ impl StorageVersions {
                 };
             }
         };
-        tokio::join!(follow_one(client, crds(), &name, &sender), act);
+        tokio::join!(follow_part(client, crds(), &name, without_schemas, &sender), act);
     }
+}
+
+/// They are nearly all of a CRD, and would be a megabyte of the operator's memory.
+fn without_schemas(mut crd: Value) -> Value {
+    let versions = crd.pointer_mut("/spec/versions").and_then(Value::as_array_mut).into_iter().flatten();
+    versions.for_each(|version| *version = json!({"name": version["name"], "storage": version["storage"]}));
+    crd
 }
 
 /// Writes the bundle and then disowns it. Helm could not switch conversion off while another manager owned a part.

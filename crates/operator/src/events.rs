@@ -76,9 +76,40 @@ impl From<&KnownNamespace> for Subject {
     }
 }
 
+/// It becomes JSON only when it is sent, as that takes eight times the memory.
+struct Event {
+    subject: Subject,
+    severity: Severity,
+    reason: String,
+    message: String,
+    at: Timestamp,
+}
+
+impl Event {
+    /// Its collection's path, and itself.
+    fn render(self) -> (String, Value) {
+        let Self { subject, severity, reason, message, at } = self;
+        let namespace = if subject.namespace.is_empty() { "default" } else { &subject.namespace };
+        let stem = subject.name.get(..subject.name.floor_char_boundary(200)).unwrap_or_default();
+        let event = json!({
+            "metadata": {"name": format!("{}.{:x}", stem.trim_end_matches(['.', '-']), at.as_nanosecond())},
+            "involvedObject": subject,
+            "type": severity,
+            "reason": reason,
+            "message": message,
+            "source": {"component": SOURCE},
+            "reportingComponent": SOURCE,
+            "firstTimestamp": format!("{at:.0}"),
+            "lastTimestamp": format!("{at:.0}"),
+            "count": 1,
+        });
+        (Collection::new("", "v1", "events").within(namespace).path(), event)
+    }
+}
+
 pub struct Events {
-    sender: mpsc::Sender<(String, Value)>,
-    receiver: Mutex<Option<mpsc::Receiver<(String, Value)>>>,
+    sender: mpsc::Sender<Event>,
+    receiver: Mutex<Option<mpsc::Receiver<Event>>>,
     unsent: watch::Sender<usize>,
     /// By object and reason: when the allowance will be whole again.
     spent_until: Mutex<HashMap<(String, &'static str), Instant>>,
@@ -99,25 +130,16 @@ impl Default for Events {
 impl Events {
     /// Queues an event, or drops it if the queue is full.
     pub fn emit(&self, subject: impl Into<Subject>, severity: Severity, reason: &str, message: &str) {
-        let subject = subject.into();
-        let namespace = if subject.namespace.is_empty() { "default" } else { &subject.namespace };
-        let now = format!("{:.0}", Timestamp::now());
-        let stem = subject.name.get(..subject.name.floor_char_boundary(200)).unwrap_or_default();
-        let event = json!({
-            "metadata": {"name": format!("{}.{:x}", stem.trim_end_matches(['.', '-']), Timestamp::now().as_nanosecond())},
-            "involvedObject": subject,
-            "type": severity,
-            "reason": reason,
-            "message": message.get(..message.floor_char_boundary(LONGEST_MESSAGE)),
-            "source": {"component": SOURCE},
-            "reportingComponent": SOURCE,
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        });
         if let Ok(slot) = self.sender.try_reserve() {
+            let message = message.get(..message.floor_char_boundary(LONGEST_MESSAGE)).unwrap_or_default().to_owned();
             self.unsent.send_modify(|unsent| *unsent += 1);
-            slot.send((Collection::new("", "v1", "events").within(namespace).path(), event));
+            slot.send(Event {
+                subject: subject.into(),
+                severity,
+                reason: reason.to_owned(),
+                message,
+                at: Timestamp::now(),
+            });
         }
     }
 
@@ -144,7 +166,8 @@ impl Events {
 
     pub async fn send_all(&self, client: &Client) {
         let Some(mut receiver) = lock(&self.receiver).take() else { return };
-        let send = |(path, event): (String, Value)| async move {
+        let send = |event: Event| async move {
+            let (path, event) = event.render();
             let path = format!("{path}?fieldManager={FIELD_MANAGER}");
             let sent = rest::send(client, Method::POST, &path, "application/json", &event);
             if let Ok(Err(error)) = tokio::time::timeout(Duration::from_secs(30), sent).await {

@@ -8,6 +8,7 @@ mod conversion;
 mod endpoint;
 mod events;
 mod holds;
+mod intake;
 mod leader;
 mod metrics;
 mod preflight;

@@ -83,17 +83,20 @@ impl Writer {
     }
 
     /// Takes the operator out of `object`'s `managedFields`, so that nobody's next apply conflicts with it.
-    pub async fn disown(&self, path: &str, mut object: Value) -> Result<Value, Error> {
-        let mut tries = 0;
-        while let Some(patch) = disowning(&object) {
+    /// Returns the object, if it is no longer the given one.
+    pub async fn disown(&self, path: &str, object: &Value) -> Result<Option<Value>, Error> {
+        let (mut newer, mut tries) = (None, 0);
+        while let Some(patch) = disowning(newer.as_ref().unwrap_or(object)) {
             tries += 1;
-            object = match self.send(Method::PATCH, path, JSON_PATCH, &patch).await {
+            newer = match self.send(Method::PATCH, path, JSON_PATCH, &patch).await {
                 // Someone's write has moved our entry in the list.
-                Err(error) if refusal_code(&error) == Some(422) && tries < 5 => self.get(path).await?.ok_or(error)?,
-                answer => return answer,
+                Err(error) if refusal_code(&error) == Some(422) && tries < 5 => {
+                    Some(self.get(path).await?.ok_or(error)?)
+                }
+                answer => return answer.map(Some),
             };
         }
-        Ok(object)
+        Ok(newer)
     }
 
     async fn send(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Value, Error> {

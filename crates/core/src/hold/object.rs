@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::quantity::quantity;
 use super::{Field, Ledger, Recipe, Role, annotations};
 use crate::Labels;
+use crate::json::{strings, text};
 
 /// The name under which the operator writes, and which it then takes out of `managedFields`.
 pub const FIELD_MANAGER: &str = "freeze-operator";
@@ -207,17 +208,8 @@ fn progress(role: Role, object: &Value) -> (bool, bool) {
     }
 }
 
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
 fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
-}
-
-fn strings(value: &Value, keep: impl Fn(&str) -> bool) -> Labels {
-    let entries = value.as_object().into_iter().flatten();
-    entries.filter(|(key, _)| keep(key)).map(|(key, value)| (key.clone(), text(value))).collect()
 }
 
 /// FNV-1a, because the ledger stores the result and so it must be the same in every release.

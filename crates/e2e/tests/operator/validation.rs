@@ -134,6 +134,17 @@ fn a_malformed_or_oversized_review_gets_a_4xx() {
         contains(&reply.body, &["not an admission.k8s.io/v1 AdmissionReview"]);
     }
 
+    // A policy that is too dense to parse is refused as a new spec, and can still be annotated and deleted.
+    let dense = json!({"metadata": {"name": "a"}, "spec": {"values": vec![json!({"": 0}); 70_000]}});
+    let resource = json!({"group": "freeze-operator.io", "resource": "changefreezes"});
+    for (operation, is_allowed) in [("CREATE", false), ("UPDATE", true), ("DELETE", true)] {
+        let request =
+            json!({"uid": "1", "operation": operation, "resource": resource, "object": dense, "oldObject": dense});
+        let reply = send(json!({"request": request}).to_string().as_bytes());
+        assert_eq!(reply.json()["response"]["allowed"], is_allowed, "{operation}");
+        assert_eq!(reply.body.contains("has too many values"), !is_allowed, "{}", reply.body);
+    }
+
     // The refusal comes on the announcement alone: no byte of the body is sent.
     let mut stream = e2e::tls::connect(cluster.ports.webhook, &ca).unwrap();
     write!(stream, "POST /validate HTTP/1.1\r\nHost: operator\r\nContent-Length: {}\r\n\r\n", (16 << 20) + 1).unwrap();

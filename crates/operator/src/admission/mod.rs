@@ -3,12 +3,11 @@
 mod namespace;
 mod policy;
 mod review;
-mod spec;
 mod trail;
 mod workload;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::Router;
 use axum::extract::State;
@@ -16,12 +15,13 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use freeze_core::{Kind, PolicyKind};
 use http::StatusCode;
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use http::header::CONTENT_TYPE;
 use jiff::Timestamp;
 use tokio::time::timeout;
 
 use self::review::{Answer, Failure, Refusal, Request, Review};
 use crate::context::Context;
+use crate::intake::{Body, PATIENCE};
 
 pub const PATH: &str = "/validate";
 
@@ -30,8 +30,6 @@ pub const PROBE_ANSWER: &str = "freeze-operator is reachable";
 
 /// The API server takes requests of up to 3 MiB, and a review has the object twice, as JSON.
 const LARGEST_REVIEW: usize = 16 << 20;
-/// Below the webhooks' timeout, so that the API server hears the cause.
-const PATIENCE: Duration = Duration::from_secs(8);
 
 struct Webhook {
     context: Arc<Context>,
@@ -43,7 +41,6 @@ struct Case<'a> {
     context: &'a Context,
     snapshot: &'a freeze_cluster::Snapshot,
     request: &'a Request<'a>,
-    body: &'a [u8],
     now: Timestamp,
 }
 
@@ -52,12 +49,12 @@ pub fn router(context: Arc<Context>, own_username: String) -> Router {
 }
 
 async fn handle(State(webhook): State<Arc<Webhook>>, request: axum::extract::Request) -> Response {
-    let body = match read_body(request, LARGEST_REVIEW).await {
+    let body = match Body::read(request, LARGEST_REVIEW).await {
         Ok(body) => body,
         Err(refusal) => return refusal.into_response(),
     };
     let started = Instant::now();
-    let answered = timeout(PATIENCE, webhook.answer(&body)).await;
+    let answered = timeout(PATIENCE, webhook.answer(body.bytes())).await;
     webhook.context.metrics.admission.observe(started.elapsed().as_secs_f64());
     match answered.unwrap_or_else(|_| Err(Failure::Unknown("the API server did not answer in time".to_owned()))) {
         Ok(review) => ([(CONTENT_TYPE, "application/json")], review).into_response(),
@@ -68,23 +65,6 @@ async fn handle(State(webhook): State<Arc<Webhook>>, request: axum::extract::Req
             tracing::warn!(cause, "a request could not be decided");
             (StatusCode::SERVICE_UNAVAILABLE, format!("freeze-operator cannot decide: {cause}")).into_response()
         }
-    }
-}
-
-/// Refuses a body that is announced as too large without reading it.
-pub async fn read_body(
-    request: axum::extract::Request,
-    limit: usize,
-) -> Result<axum::body::Bytes, (StatusCode, String)> {
-    let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("a review may have at most {} MiB", limit >> 20));
-    let announced =
-        request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-    if announced.is_some_and(|length| length > limit) {
-        return Err(too_large());
-    }
-    match timeout(PATIENCE, axum::body::to_bytes(request.into_body(), limit)).await {
-        Ok(body) => body.map_err(|_| too_large()),
-        Err(_) => Err((StatusCode::REQUEST_TIMEOUT, "the review did not arrive in time".to_owned())),
     }
 }
 
@@ -106,7 +86,7 @@ impl Webhook {
                 .await
                 .map_err(|_| Failure::Unknown("the policies are not known".to_owned()))?,
         };
-        let case = Case { context: &self.context, snapshot: &snapshot, request: &request, body, now: Timestamp::now() };
+        let case = Case { context: &self.context, snapshot: &snapshot, request: &request, now: Timestamp::now() };
         let answer = if let Some(kind) =
             PolicyKind::ALL.into_iter().find(|k| (freeze_api::GROUP, k.plural()) == (group, plural))
         {

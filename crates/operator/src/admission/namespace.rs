@@ -7,7 +7,7 @@ use super::review::{self, Answer, Failure, Operation};
 use super::{Case, trail};
 
 pub(super) async fn review(case: &Case<'_>) -> Result<Answer, Failure> {
-    let Case { context, snapshot, request, now, .. } = *case;
+    let Case { context, snapshot, request, now } = *case;
     let (old, new) = request.states()?;
     let name = &*old.metadata.name;
     let selecting = |object: &review::Object<'_>| {

@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use freeze_core::{Labels, User};
+use crdkit::documents::parsed_size;
+use freeze_core::{Labels, Spec, User};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::spec::Spec;
+/// The most memory for a `spec` that is parsed whole, which is 3 MiB of ordinary JSON. etcd stores half of that.
+const LARGEST_PARSED: usize = 48 << 20;
 
 #[derive(Deserialize)]
 pub struct Review<'a> {
@@ -54,7 +56,10 @@ pub enum Operation {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Object<'a> {
+    #[serde(borrow, default)]
+    api_version: Cow<'a, str>,
     #[serde(borrow, default)]
     pub metadata: Metadata<'a>,
     #[serde(borrow, default)]
@@ -67,10 +72,14 @@ pub struct Metadata<'a> {
     #[serde(borrow)]
     pub name: Cow<'a, str>,
     #[serde(borrow)]
+    namespace: Cow<'a, str>,
+    #[serde(borrow)]
     pub uid: Cow<'a, str>,
     #[serde(borrow)]
     pub resource_version: Cow<'a, str>,
     labels: Option<Labels>,
+    #[serde(borrow)]
+    creation_timestamp: Option<Cow<'a, str>>,
     pub deletion_timestamp: Option<serde::de::IgnoredAny>,
 }
 
@@ -89,6 +98,25 @@ impl Object<'_> {
         static NONE: Labels = Labels::new();
         self.metadata.labels.as_ref().unwrap_or(&NONE)
     }
+
+    /// What names it, with no `spec`.
+    pub fn head(&self) -> Value {
+        let Metadata { name, namespace, uid, creation_timestamp: created, .. } = &self.metadata;
+        let metadata = json!({"name": name, "namespace": namespace, "uid": uid, "creationTimestamp": created});
+        json!({"apiVersion": self.api_version, "metadata": metadata})
+    }
+
+    /// Its head and its whole `spec`, for the few decisions that need that. `None` if it is too large or too deep.
+    pub fn parsed(&self) -> Option<Value> {
+        let size = self.spec.fields().map(|(name, text)| 200 + name.len() + parsed_size(text.as_bytes()));
+        if size.sum::<usize>() > LARGEST_PARSED {
+            return None;
+        }
+        let fields = self.spec.fields().map(|(name, text)| Some((name, serde_json::from_str::<Value>(text).ok()?)));
+        let mut object = self.head();
+        object["spec"] = fields.collect::<Option<Value>>()?;
+        Some(object)
+    }
 }
 
 impl<'a> Request<'a> {
@@ -104,13 +132,6 @@ impl<'a> Request<'a> {
             _ => Err(Failure::Malformed("it lacks the object or oldObject that its operation needs".to_owned())),
         }
     }
-}
-
-/// The whole objects before and after, for the few decisions that need them.
-pub fn whole_objects(body: &[u8]) -> Result<(Value, Value), Failure> {
-    let mut review: Value = serde_json::from_slice(body)?;
-    let mut take = |pointer: &str| review.pointer_mut(pointer).map(Value::take).unwrap_or_default();
-    Ok((take("/request/oldObject"), take("/request/object")))
 }
 
 /// Why there is no answer. The API server then applies the failure policy.

@@ -4,11 +4,11 @@ use freeze_cluster::lookup;
 use freeze_cluster::rest::is_newer;
 use freeze_core::{Change, Kind, Labels, Namespace, Object, Request, is_system_cleaner};
 
-use super::review::{self, Answer, Failure, Operation, whole_objects};
+use super::review::{self, Answer, Failure, Operation};
 use super::{Case, trail};
 
 pub(super) async fn review(case: &Case<'_>, kind: Kind) -> Result<Answer, Failure> {
-    let Case { context, snapshot, request, now, .. } = *case;
+    let Case { context, snapshot, request, now } = *case;
     let (old, new) = request.states()?;
     let changes = match request.operation {
         Operation::Create => Change::Create.into(),
@@ -49,11 +49,11 @@ pub(super) async fn review(case: &Case<'_>, kind: Kind) -> Result<Answer, Failur
         && policies.guards().any(|g| g.exempt.rollbacks)
     {
         let as_rollback = policies.decide(&Request { rollback: true, ..question }, now);
-        if as_rollback.denial != decision.denial || objections(&as_rollback) != objections(&decision) {
-            let (old, new) = whole_objects(case.body)?;
-            if lookup::is_rollback(&context.client, kind, &old, &new).await? {
-                decision = as_rollback;
-            }
+        if (as_rollback.denial != decision.denial || objections(&as_rollback) != objections(&decision))
+            && let Some((old, new)) = old.parsed().zip(new.parsed())
+            && lookup::is_rollback(&context.client, kind, &old, &new).await?
+        {
+            decision = as_rollback;
         }
     }
     let subject = trail::Subject { kind: kind.name(), namespace: &request.namespace, name };

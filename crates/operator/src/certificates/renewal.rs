@@ -136,3 +136,29 @@ impl Keyring {
         Ok(Some(Self { serving, next, old_ca, changed: now }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// As the first release stored it, in the middle of a renewal.
+    const STORED: &str = r#"{
+        "serving": {"ca": "A", "certificate": "a", "key": "k", "names": ["one.svc"],
+                    "issued": "2026-01-01T00:00:00Z", "expires": "2027-01-01T00:00:00Z"},
+        "next": {"ca": "B", "certificate": "b", "key": "l", "names": ["one.svc"],
+                 "issued": "2026-09-01T08:00:00Z", "expires": "2027-09-01T08:00:00Z"},
+        "oldCa": "C", "changed": "2026-09-01T08:00:00Z"
+    }"#;
+
+    #[test]
+    fn a_stored_keyring_opens_whole_and_its_renewal_goes_on() {
+        let keyring = Keyring::read(&[("renewal.json".to_owned(), STORED.to_owned())].into()).unwrap();
+        assert_eq!(serde_json::json!(keyring), serde_json::from_str::<serde_json::Value>(STORED).unwrap());
+        assert_eq!(keyring.bundle(), "ABC");
+        let needs = Needs { names: ["one.svc".to_owned()].into(), lifetime: SignedDuration::from_hours(8760) };
+        let due = keyring.due(&needs);
+        assert_eq!(due.to_string(), "2026-09-01T08:01:00Z");
+        let next = keyring.step(&needs, true, due).unwrap().unwrap();
+        assert_eq!((next.serving.certificate.as_str(), next.bundle().as_str()), ("b", "BA"));
+    }
+}

@@ -79,8 +79,8 @@ pub(super) async fn apply(writer: &Writer, step: &Step) -> Outcome {
             Err(error) => return failed(error),
         },
     };
-    match writer.disown(&path, current.clone()).await {
-        Ok(disowned) => Outcome::Done(disowned),
+    match writer.disown(&path, &current).await {
+        Ok(disowned) => Outcome::Done(disowned.unwrap_or(current)),
         // The patch stands, and the next plan sees that we are still named.
         Err(_) if step.patch.is_some() => Outcome::Done(current),
         Err(error) => failed(error),

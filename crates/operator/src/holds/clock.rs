@@ -67,7 +67,7 @@ impl Pass<'_> {
             self.writer.patch(&path, &known.resource_version, json!({"metadata": {"annotations": patch}})).await?;
         // The other annotations are the user's too, whose next apply must not conflict with us.
         if patch.keys().any(|key| key != SLEEP_CLOCK) {
-            written = self.writer.disown(&path, written.clone()).await.unwrap_or(written);
+            written = self.writer.disown(&path, &written).await.ok().flatten().unwrap_or(written);
         }
         self.state.written = Some(Arc::new(KnownNamespace::read(&written)));
         Ok(())

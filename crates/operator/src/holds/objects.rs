@@ -125,9 +125,9 @@ impl Objects {
     }
 
     /// Takes in an answer of the API server, so that the next plan does not act on what came before our own write.
-    pub(super) fn refresh(&self, known: &Holdable, object: &Value) {
+    pub(super) fn refresh(&self, known: &Holdable, object: Value) {
         let Some(cached) = self.get(&known.namespace, &known.uid) else { return };
-        let object = Holdable::read(&cached.resource, object.clone());
+        let object = Holdable::read(&cached.resource, object);
         self.edit(|index| {
             // It may have been deleted meanwhile, and no event would remove it a second time.
             let cached = index.find(&object.namespace, &object.uid).filter(|cached| cached.resource == object.resource);

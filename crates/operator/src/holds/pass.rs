@@ -22,8 +22,8 @@ use crate::context::{Context, backoff};
 use crate::metrics::HoldTotals;
 use crate::writer::Writer;
 
-/// Writes in flight for one namespace. It is well below the writer's bound, so that a large one leaves room.
-const IN_FLIGHT: usize = 8;
+/// Writes in flight for one namespace. It is below the writer's bound, so that a large one leaves room.
+const IN_FLIGHT: usize = 24;
 /// A pass that needs more rounds is chasing something that keeps changing, and goes on after a pause.
 const MOST_ROUNDS: usize = 64;
 
@@ -264,10 +264,10 @@ impl Pass<'_> {
     }
 
     fn refresh(&mut self, known: &Holdable, object: Value) {
-        self.context.objects.refresh(known, &object);
         if let Some(fetched) = self.fetched.get_mut(&known.uid) {
-            *fetched = Arc::new(Holdable::read(&known.resource, object));
+            *fetched = Arc::new(Holdable::read(&known.resource, object.clone()));
         }
+        self.context.objects.refresh(known, object);
     }
 
     fn fail(&mut self, object: &Holdable, cause: &str) {

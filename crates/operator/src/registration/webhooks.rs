@@ -189,8 +189,9 @@ impl<'a> Webhooks<'a> {
             "admissionReviewVersions": ["v1"],
         });
         if !conditions.is_empty() {
-            webhook["matchConditions"] =
-                conditions.iter().map(|(name, expression)| json!({"name": name, "expression": expression})).collect();
+            // The API server evaluates every entry of the list, but stops inside one at the first part that is false.
+            let parts: Vec<String> = conditions.iter().map(|(name, part)| format!("// {name}\n({part})")).collect();
+            webhook["matchConditions"] = json!([{"name": "applies", "expression": parts.join(" &&\n")}]);
         }
         webhook
     }

@@ -16,6 +16,8 @@ use crate::events::Severity;
 
 pub(super) struct Facts<'a> {
     pub stored: &'a Stored,
+    /// The stored one.
+    pub status: &'a Value,
     pub policies: &'a Policies,
     /// For a sleep schedule: how many namespaces it selects, and how many of them are asleep.
     pub counts: (i64, i64),
@@ -76,8 +78,8 @@ impl Facts<'_> {
         let next_start = if active { openings.next() } else { first }.map(|opening| opening.start);
         let end = first.and_then(|opening| opening.end);
 
-        let was_active = self.stored.status["active"].as_bool();
-        let last = self.stored.status["lastScheduleTime"].as_str().and_then(|time| time.parse().ok());
+        let was_active = self.status["active"].as_bool();
+        let last = self.status["lastScheduleTime"].as_str().and_then(|time| time.parse().ok());
         let status = WindowStatus {
             active: Some(active),
             next_window_start: next_start,
@@ -106,7 +108,7 @@ impl Facts<'_> {
             conditions: [period].into_iter().chain(self.invalid()).collect(),
             observed_generation: Some(self.stored.generation),
         };
-        let event = match (self.stored.status["phase"].as_str(), phase) {
+        let event = match (self.status["phase"].as_str(), phase) {
             (Some("Active"), Phase::Active) => None,
             (_, Phase::Active) => {
                 Some(("FreezeFreezeActivated", format!("The freeze is in force until {}", freeze.end)))
@@ -138,7 +140,7 @@ impl Facts<'_> {
             ],
             observed_generation: Some(self.stored.generation),
         };
-        let event = (active && self.stored.status["active"] != true).then(|| {
+        let event = (active && self.status["active"] != true).then(|| {
             ("ExceptionActivated", format!("The exception lifts {}: {}", exception.lifted(), exception.reason))
         });
         derived(&status, self.next_of([exception.start, end]), event)
@@ -177,7 +179,7 @@ impl Facts<'_> {
     }
 
     fn is_new_spec(&self) -> bool {
-        self.stored.status["observedGeneration"] != self.stored.generation
+        self.status["observedGeneration"] != self.stored.generation
     }
 
     fn second(&self) -> Timestamp {
@@ -217,7 +219,7 @@ impl Facts<'_> {
     /// Keeps the transition time of the stored condition, if that has the same status.
     fn condition(&self, type_: &str, holds: bool, reason: &str, message: String) -> Condition {
         let status = if holds { "True" } else { "False" };
-        let stored = Vec::<Condition>::deserialize(&self.stored.status["conditions"]).unwrap_or_default();
+        let stored = Vec::<Condition>::deserialize(&self.status["conditions"]).unwrap_or_default();
         let same = stored.iter().find(|condition| condition.type_ == type_ && condition.status == status);
         Condition {
             type_: type_.to_owned(),

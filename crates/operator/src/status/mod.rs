@@ -41,14 +41,19 @@ pub async fn maintain(context: &Context, writer: &Writer) {
         let (counts, unavailable) = (sleep_counts(&snapshot), context.objects.unavailable());
         let last = std::mem::take(&mut settled);
         let passes = snapshot.stored.values().map(async |stored| {
+            let (now, last) = (Timestamp::now(), last.get(&stored.uid));
+            if let Some(last) = last.filter(|last| can_wait(stored, last, now)) {
+                return (stored.uid.clone(), last.clone());
+            }
             let facts = Facts {
                 stored,
+                status: &stored.status(),
                 policies: &snapshot.policies,
                 counts: counts.get(&stored.parsed.id).copied().unwrap_or_default(),
                 unavailable: &unavailable,
-                now: Timestamp::now(),
+                now,
             };
-            (stored.uid.clone(), reconcile(context, writer, &facts, last.get(&stored.uid).cloned()).await)
+            (stored.uid.clone(), reconcile(context, writer, &facts, last.map_or(0, |last| last.failures)).await)
         });
         settled = futures::stream::iter(passes).buffer_unordered(IN_FLIGHT).collect().await;
 
@@ -61,16 +66,11 @@ pub async fn maintain(context: &Context, writer: &Writer) {
     }
 }
 
-async fn reconcile(context: &Context, writer: &Writer, facts: &Facts<'_>, last: Option<Settled>) -> Settled {
-    let stored = facts.stored;
-    let failures = last.as_ref().map_or(0, |last| last.failures);
-    if let Some(last) = last.filter(|last| can_wait(stored, last, facts.now)) {
-        return last;
-    }
-    let started = Instant::now();
+async fn reconcile(context: &Context, writer: &Writer, facts: &Facts<'_>, failures: u32) -> Settled {
+    let (stored, started) = (facts.stored, Instant::now());
     let Derived { status, boundary, events } = derive(facts);
     let mut settled = Settled { resource_version: stored.resource_version.clone(), until: boundary, failures: 0 };
-    if status == stored.status {
+    if status == *facts.status {
         return settled;
     }
     let path =
