@@ -3,9 +3,11 @@
 mod demo;
 mod generate;
 
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use localcluster::{Tools, workspace};
 
@@ -49,37 +51,46 @@ const TEST_THREADS: &str = "--test-threads=4";
 fn main() -> Result<()> {
     let task = Task::parse();
     let tools = Tools::locate()?;
-    cargo(match task {
-        Task::Bench { .. } => &["build", "--release", "--package", "freeze-operator", "--package", "bench"],
-        Task::Demo { .. } => &["build", "--workspace", "--bins"],
+    match task {
+        Task::Bench { .. } => {}
+        Task::Demo { .. } => run(cargo().args(["build", "--workspace", "--bins"]))?,
         // With the tests' targets, dependencies get the features that they have under `cargo test`, and are built once.
-        _ => &["build", "--workspace", "--all-targets"],
-    })?;
+        _ => run(cargo().args(["build", "--workspace", "--all-targets"]))?,
+    }
     match task {
         Task::Demo { once } => demo::run(once),
         Task::Test { filters } => {
-            let mut arguments = vec!["test", "--workspace", "--no-fail-fast", "--", TEST_THREADS];
-            arguments.extend(filters.iter().map(String::as_str));
-            cargo(&arguments)?;
+            if filters.is_empty() {
+                run(&mut Command::new(workspace().join(".ci/chromium")))?;
+            }
+            run(cargo().args(["test", "--workspace", "--no-fail-fast", "--", TEST_THREADS]).args(&filters))?;
             if filters.is_empty() { demo::run(true) } else { Ok(()) }
         }
         Task::Generate { check } => generate::run(&tools, check),
-        Task::Bench { arguments } => bench("release", "bench", &arguments),
-        Task::Chaos { arguments } => bench("debug", "chaos", &arguments),
+        Task::Bench { arguments } => bench(&build_as_in_the_image()?, "bench", &arguments),
+        Task::Chaos { arguments } => bench(Path::new("debug"), "chaos", &arguments),
     }
 }
 
-/// Those tasks are a program of their own, which keeps this one quick to build.
-fn bench(profile: &str, task: &str, arguments: &[String]) -> Result<()> {
-    let mut program = std::env::current_exe()?;
-    program.pop();
-    let program = program.with_file_name(profile).join("freeze-bench");
-    let status = Command::new(program).arg(task).args(arguments).status()?;
-    ensure!(status.success(), "cargo xtask {task} failed");
-    Ok(())
+/// Links statically, as the `Dockerfile` does. Returns the folder within the target folder.
+fn build_as_in_the_image() -> Result<PathBuf> {
+    let host = localcluster::run(Command::new("rustc").args(["--print", "host-tuple"]))?.ok()?;
+    let packages = ["--package", "freeze-operator", "--package", "bench"];
+    let mut build = cargo();
+    build.env("RUSTFLAGS", "-C target-feature=+crt-static");
+    run(build.args(["build", "--release", "--target", host.trim()]).args(packages))?;
+    Ok(Path::new(host.trim()).join("release"))
 }
 
-fn cargo(arguments: &[&str]) -> Result<()> {
+/// Those tasks are a program of their own, which keeps this one quick to build.
+fn bench(folder: &Path, task: &str, arguments: &[String]) -> Result<()> {
+    let mut program = std::env::current_exe()?;
+    program.pop();
+    program.pop();
+    run(Command::new(program.join(folder).join("freeze-bench")).arg(task).args(arguments))
+}
+
+fn cargo() -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     // `cargo run` describes this package in the environment, and build scripts that watch those variables would rerun.
     for (name, _) in std::env::vars_os() {
@@ -87,7 +98,14 @@ fn cargo(arguments: &[&str]) -> Result<()> {
             command.env_remove(name);
         }
     }
-    let status = command.args(arguments).current_dir(workspace()).status()?;
-    ensure!(status.success(), "cargo {} failed", arguments.join(" "));
+    command.current_dir(workspace());
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let words: Vec<_> =
+        [command.get_program()].into_iter().chain(command.get_args()).map(OsStr::to_string_lossy).collect();
+    let line = words.join(" ");
+    ensure!(command.status().with_context(|| format!("cannot start {line}"))?.success(), "{line} failed");
     Ok(())
 }

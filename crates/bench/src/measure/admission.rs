@@ -8,7 +8,7 @@ use localcluster::{Client, Operator};
 use serde_json::{Value, json};
 
 use super::load::{CONNECTIONS, Sample, Target};
-use super::report::{at_least, at_most, median, resident_mib};
+use super::report::{at_least, at_most, data_mib, median, resident_mib};
 use super::site::{Site, add_deployment};
 use super::{calendar, noop, opa, workload};
 
@@ -118,13 +118,14 @@ fn in_turns<const N: usize>(targets: [&Target<'_>; N], divisor: usize) -> Result
     for (target, samples) in targets.iter().zip(&samples) {
         let of = |figure: fn(&Sample) -> f64| median(samples.iter().map(figure));
         println!(
-            "{:<30} {:6.0} a second, median {:.2} ms, p99 {:.2} ms, {:.0} µs of CPU each, {:.1} MiB",
+            "{:<30} {:6.0} a second, median {:.2} ms, p99 {:.2} ms, {:.0} µs of CPU each, {:.1} MiB, {:.1} of it data",
             target.name,
             of(|sample| sample.per_second),
             of(|sample| sample.median_ms),
             of(|sample| sample.p99_ms),
             of(|sample| sample.cpu_us),
             resident_mib(target.process)?,
+            data_mib(target.process)?,
         );
     }
     Ok(samples)

@@ -38,8 +38,17 @@ pub fn resident_mib(process: &Process) -> Result<f64> {
 
 /// The most that has ever been resident.
 pub fn peak_mib(process: &Process) -> Result<f64> {
+    status_mib(process, "VmHWM:")
+}
+
+/// What is resident apart from the pages of the program's file.
+pub fn data_mib(process: &Process) -> Result<f64> {
+    status_mib(process, "RssAnon:")
+}
+
+fn status_mib(process: &Process, label: &str) -> Result<f64> {
     let status = proc_file(process, "status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+    let line = status.lines().find_map(|line| line.strip_prefix(label)).with_context(|| format!("no {label}"))?;
     Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }
 

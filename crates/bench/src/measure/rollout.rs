@@ -14,11 +14,12 @@ use super::site::{Site, add_deployment};
 use super::{calendar, noop, workload};
 
 const ROLLOUTS: usize = 1_000;
-/// The operator's webhooks leave the last two namespaces out, so that one API server can serve all three.
-const ARMS: [(&str, &str); 3] = [
+/// The operator's webhooks leave the system's namespaces out, so that one API server can serve every arm.
+const ARMS: [(&str, &str); 4] = [
     ("shop", "the operator"),
     ("kube-public", "a webhook that does nothing"),
-    ("kube-node-lease", "the same, with our match conditions"),
+    ("kube-system", "the same, with the condition `true`"),
+    ("kube-node-lease", "the same, with our match condition"),
 ];
 
 pub fn run(divisor: usize) -> Result<()> {
@@ -48,7 +49,8 @@ pub fn run(divisor: usize) -> Result<()> {
         });
         merged(ours.clone(), changes)
     };
-    let webhooks = [baseline(ARMS[1].0, &Value::Null), baseline(ARMS[2].0, &ours["matchConditions"])];
+    let conditions = [&Value::Null, &json!([{"name": "always", "expression": "true"}]), &ours["matchConditions"]];
+    let webhooks: Vec<Value> = ARMS[1..].iter().zip(conditions).map(|(arm, given)| baseline(arm.0, given)).collect();
     let configuration = json!({"metadata": {"name": "baselines"}, "webhooks": webhooks});
     site.api().post(&collection("validatingwebhookconfigurations", ""), &configuration)?.ok()?;
 
@@ -66,7 +68,7 @@ pub fn run(divisor: usize) -> Result<()> {
         (denies && ARMS[1..].iter().all(is_called)).then_some(())
     })?;
 
-    let (mut times, mut order, mut rng) = (ARMS.map(|_| Vec::new()), [0, 1, 2], fastrand::Rng::with_seed(1));
+    let (mut times, mut order, mut rng) = (ARMS.map(|_| Vec::new()), [0, 1, 2, 3], fastrand::Rng::with_seed(1));
     for build in builds.take(ROLLOUTS / divisor) {
         rng.shuffle(&mut order);
         for arm in order {
@@ -81,6 +83,6 @@ pub fn run(divisor: usize) -> Result<()> {
         println!("{name:<36} median {median:.2} ms, p99 {:.2} ms", quantile(times, 0.99));
     }
     at_most("median over that of a webhook that does nothing", medians[0] / medians[1], 1.05);
-    println!("       and over that of one with our match conditions: {:.3}", medians[0] / medians[2]);
+    println!("       and over that of one with the condition `true`: {:.3}", medians[0] / medians[2]);
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use e2e::manifests::collection;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use localcluster::{NAMESPACE, wait_within};
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ use crate::OPERATOR;
 const LARGE: &str = "large";
 const SMALL: &str = "small";
 const SMALL_SIZE: usize = 5;
-const TURNS: usize = 2;
+const TURNS: usize = 5;
 /// As many as the operator ever has in flight.
 const BASELINE_THREADS: usize = 32;
 
@@ -58,6 +58,15 @@ fn changes(log: &[Value], namespace: &str, asked: Timestamp) -> Result<RangeIncl
     let times = log.iter().filter(is_change).filter_map(|entry| entry["stageTimestamp"].as_str()?.parse().ok());
     let seconds: Vec<f64> = times.map(|at| asked.duration_until(at).as_secs_f64()).filter(|s| *s > 0.0).collect();
     Ok(*seconds.first().with_context(|| format!("no change in {namespace}"))?..=quantile(seconds, 1.0))
+}
+
+/// The seconds from a time that is set in advance to the first change.
+fn delay_at_a_boundary(site: &Site) -> Result<f64> {
+    let due = Timestamp::from_second(e2e::now().as_second())? + SignedDuration::from_secs(3);
+    let patch = json!({"metadata": {"annotations": {"kube-fesuspender/suspendAt": due.to_string()}}});
+    site.api().patch(&format!("/api/v1/namespaces/{SMALL}"), &patch)?.ok()?;
+    wait_for_status(site, SMALL, &["Suspended"])?;
+    Ok(*changes(&site.plane.audit_log(), SMALL, due)?.start())
 }
 
 pub fn run(divisor: usize) -> Result<()> {
@@ -112,5 +121,6 @@ pub fn run(divisor: usize) -> Result<()> {
     at_most("seconds to the first change, small namespace", alone, 1.0);
     at_most("seconds to the first change, large namespace", quantile(first, 1.0), 1.0);
     at_most("seconds to the first change, small beside large", quantile(first_beside, 1.0), 1.0);
+    at_most("seconds to the first change, from a set time", delay_at_a_boundary(&site)?, 1.0);
     Ok(())
 }
