@@ -99,7 +99,7 @@ fn a_bad_calendar_is_refused_with_its_line() {
             format!("{timed}FREQ=YEARLY;BYMINUTE={sixty};BYSECOND={sixty}"),
             ":6: RRULE: it lists more than 1440 times a day",
         ),
-        ("A:\n".repeat(500_000), ":500001: a calendar may have at most 500000 lines"),
+        ("A:\n".repeat(2_500_000), ":2500001: a calendar may have at most 2500000 lines"),
         (format!("{timed}FREQ=HOURLY"), ":2: this makes more than 5000 freezes"),
     ] {
         pipe(event(&lines), CALENDAR).fails(&[&format!("<stdin>{error}")]);

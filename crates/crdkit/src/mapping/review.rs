@@ -1,6 +1,9 @@
 //! Answers the API server's `ConversionReview`.
 
-use serde::Deserialize;
+use std::fmt;
+
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -30,7 +33,35 @@ struct Request<'a> {
     desired: String,
     /// Parsed one at a time, so that a long list never exists as values all at once.
     #[serde(borrow)]
-    objects: Option<Vec<&'a RawValue>>,
+    objects: Option<Objects<'a>>,
+}
+
+/// The list, up to its first entry that is too short to have an `apiVersion` and a `kind`. Conversion fails there, and
+/// keeping millions of such entries would take many times the review's size.
+struct Objects<'a>(Vec<&'a RawValue>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Objects<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self(Vec::new()))
+    }
+}
+
+impl<'de: 'a, 'a> Visitor<'de> for Objects<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of objects")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
+        const SHORTEST: usize = r#"{"apiVersion":"","kind":""}"#.len();
+        while let Some(raw) = list.next_element()? {
+            if self.0.last().is_none_or(|last| last.get().len() >= SHORTEST) {
+                self.0.push(raw);
+            }
+        }
+        Ok(self)
+    }
 }
 
 impl Mappings {
@@ -52,7 +83,7 @@ impl Mappings {
         let mut out = Vec::with_capacity(body.len() + body.len() / 4);
         out.extend(head.as_bytes());
         out.extend(br#""result":{"status":"Success"},"convertedObjects":["#);
-        for (index, raw) in request.objects.unwrap_or_default().into_iter().enumerate() {
+        for (index, raw) in request.objects.into_iter().flat_map(|objects| objects.0).enumerate() {
             match read_object(raw).and_then(|object| self.convert(object, &request.desired)) {
                 Ok(object) => {
                     out.extend((index > 0).then_some(b','));
@@ -100,4 +131,17 @@ fn unreadable(json: &str, cause: String) -> ConversionError {
     let Head { kind, metadata: Metadata { name, namespace } } = serde_json::from_str(json).unwrap_or_default();
     let object = describe(&json!({"kind": kind, "metadata": {"name": name, "namespace": namespace}}));
     ConversionError { object, path: ".".into(), cause }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_kept_after_an_entry_that_cannot_be_an_object() {
+        let object = r#"{"apiVersion":"v1","kind":"A"}"#;
+        let list = format!("[{object},{object},0,0,{object}]");
+        let Objects(kept) = serde_json::from_str(&list).unwrap();
+        assert_eq!(kept.iter().map(|raw| raw.get()).collect::<Vec<_>>(), [object, object, "0"]);
+    }
 }
