@@ -1,5 +1,7 @@
 //! A namespace over time: the spans of its freezes, windows, exceptions and sleep, and what they add up to.
 
+use std::ops::Range;
+
 use freeze_core::sleep::{self, Edge, State, Status, Tick};
 use freeze_core::time::{HORIZON, shift};
 use freeze_core::{
@@ -39,6 +41,18 @@ pub struct Span {
 /// The spans that overlap `from..to`, in order of start. Each has its true start and end where those are known.
 /// Sleep is a forecast from `now`, so there is none before that.
 pub fn spans(namespace: &Namespace, policies: &Policies, now: Timestamp, from: Timestamp, to: Timestamp) -> Vec<Span> {
+    first_spans(namespace, policies, now, from..to, MAX_SPANS)
+}
+
+/// [`spans`], with only the first `most` openings of each window.
+pub fn first_spans(
+    namespace: &Namespace,
+    policies: &Policies,
+    now: Timestamp,
+    period: Range<Timestamp>,
+    most: usize,
+) -> Vec<Span> {
+    let Range { start: from, end: to } = period;
     let applicable = policies.selecting(namespace);
     let mut spans = Vec::new();
     let mut add = |kind, id: &PolicyId, start, end, note: &str| {
@@ -52,7 +66,8 @@ pub fn spans(namespace: &Namespace, policies: &Policies, now: Timestamp, from: T
         let note = words::schedule(schedule);
         // Starting a day early finds the true start of an opening that is under way.
         let openings = schedule.openings(shift(from, SignedDuration::from_hours(-24)));
-        for opening in openings.take_while(|opening| opening.start < to).take(MAX_SPANS) {
+        let openings = openings.skip_while(|opening| opening.end.is_some_and(|end| end <= from));
+        for opening in openings.take_while(|opening| opening.start < to).take(most) {
             add(SpanKind::Window, &window.guard.id, opening.start, opening.end, &note);
         }
     }

@@ -137,6 +137,8 @@ pub struct Group {
     /// The same in words, for those who cannot see or point at a bar.
     entries: Vec<Entry>,
     hidden_entries: usize,
+    /// Whether some window has more openings than were counted.
+    is_cut: bool,
 }
 
 fn kind_words(kind: SpanKind) -> (&'static str, &'static str) {
@@ -151,7 +153,7 @@ fn kind_words(kind: SpanKind) -> (&'static str, &'static str) {
 impl Group {
     pub fn new(members: &[&Namespace], policies: &Policies, axis: &Axis, clock: &Clock) -> Option<Self> {
         let first = members.first()?;
-        let mut spans = timeline::spans(first, policies, clock.now, axis.from, axis.to);
+        let mut spans = timeline::first_spans(first, policies, clock.now, axis.from..axis.to, MOST_BARS + 1);
         // Each fell asleep at its own time.
         for span in spans.iter_mut().filter(|span| span.kind == SpanKind::Sleep && members.len() > 1) {
             span.start = span.start.max(clock.now);
@@ -177,6 +179,7 @@ impl Group {
             hidden_lanes: by_policy.len().saturating_sub(MOST_LANES),
             entries: spans.iter().take(MOST_ENTRIES).map(entry).collect(),
             hidden_entries: spans.len().saturating_sub(MOST_ENTRIES),
+            is_cut: by_policy.values().any(|spans| spans.len() > MOST_BARS),
         })
     }
 }

@@ -134,6 +134,12 @@ fn the_calendar_has_a_pattern_and_a_line_of_text_for_each_kind() {
     let month = page(&client.client(), &format!("calendar?q={}&view=month&from=2031-02-01", ns.name), 200, &[]);
     assert_eq!(["freeze", "window", "yes"].map(|kind| bars(&month, kind)), [0, 28, 28]);
     page(&client.client(), "calendar?from=9999-12-31", 400, &["from must be a date"]);
+
+    ns.window("often", false, json!({"schedule": "*/2 * * * *", "duration": "1m"}));
+    let address = format!("calendar?q={}&view=month&from=2031-02-01", ns.name);
+    eventually("the new window", || page(&client.client(), &address, 200, &[]).contains("Window often"));
+    let month = page(&client.client(), &address, 200, &["too often to draw", "and at least "]);
+    assert_eq!(bars(&month, "window"), 28 + 200);
 }
 
 #[test]
