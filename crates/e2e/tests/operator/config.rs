@@ -177,3 +177,31 @@ fn with_the_narrow_scope_and_the_operator_down_only_governed_namespaces_notice()
     );
     contains(&cluster.existing("new").try_create(&deployment("api", 1)).message(), &["failed calling webhook"]);
 }
+
+#[test]
+fn the_longest_exemptions_are_registered_beside_long_selectors_and_beside_many() {
+    let cluster = Cluster::start_without_controllers();
+    let ns = cluster.namespace("limits");
+    ns.create(deployment("api", 1));
+    let selecting = |key: &str, values: Vec<String>| json!({"target": {"namespaceSelector": {"matchExpressions": [{"key": key, "operator": "In", "values": values}]}}});
+    let names = |length: usize, count: usize| (0..count).map(|n| format!("{n:0length$}")).collect::<Vec<_>>();
+    let registered = || {
+        let path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/freeze-operator";
+        cluster.api().get(path).unwrap().body
+    };
+    let (most, long) = (names(300, 100), names(60, 700));
+    ns.freeze("long", selecting("long", long.clone()));
+    let exemptions = json!({"exemptions": {"users": most, "groups": most, "autoscalers": most}});
+    cluster.configure(merged(gate("NarrowWebhookScope", "Enabled"), exemptions));
+    let has = |value: &str| registered().contains(&format!("\\\"{value}\\\""));
+    eventually("a narrow scope with the exemptions", || has(&most[99]) && has(&long[699]));
+
+    // A stale scope would leave this namespace's freeze unenforced.
+    ns.delete("changefreezes/long");
+    for key in ["a", "b", "c", "d", "e", "f", "g", "h"] {
+        ns.freeze(key, selecting(key, names(1, 1)));
+    }
+    ns.freeze("own", json!({"target": {"namespaceSelector": {"matchLabels": {"suite": null, "kubernetes.io/metadata.name": ns.name}}}}));
+    eventually("the freeze to be enforced", || ns.roll_out("deployments/api").code == 403);
+    assert!(!cluster.webhooks().contains(&"workloads-2.freeze-operator.io".to_owned()));
+}

@@ -17,6 +17,10 @@ const PROBE: &str = "probe.freeze-operator.io";
 /// Past either of these, a narrow scope would cost the API server more than it saves, and the scope stays wide.
 const MOST_SELECTORS: usize = 24;
 const MOST_SELECTOR_BYTES: usize = 50_000;
+/// Each selector's webhooks repeat the exemptions, and etcd stores 1.5 MiB.
+const MOST_NARROW_BYTES: usize = 1 << 20;
+/// The API server compiles no longer one.
+const LONGEST_EXPRESSION: usize = 100_000;
 
 const LABELS_CHANGE: &str = "(has(object.metadata.labels) ? object.metadata.labels : {}) != \
                              (has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})";
@@ -72,6 +76,11 @@ impl<'a> Webhooks<'a> {
     }
 
     pub fn all(&self) -> Value {
+        let webhooks = self.in_scope(self.narrow.as_deref());
+        if webhooks.to_string().len() > MOST_NARROW_BYTES { self.in_scope(None) } else { webhooks }
+    }
+
+    fn in_scope(&self, narrow: Option<&[Selector]>) -> Value {
         let config = self.policies.config();
         let strict = self.registration.failure_policy;
         let exempt = format!(
@@ -91,7 +100,7 @@ impl<'a> Webhooks<'a> {
 
         let outside = Requirement::new(NAME_LABEL, Operator::NotIn, self.policies.protected_namespaces());
         let wide = Selector::default().and(&outside);
-        let scopes = self.narrow.clone().unwrap_or_else(|| vec![Selector::default()]);
+        let scopes = narrow.map_or_else(|| vec![Selector::default()], <[Selector]>::to_vec);
         let scopes = scopes.into_iter().map(|scope| scope.and(&outside)).filter(Selector::is_satisfiable);
         let mut webhooks = Vec::new();
         for (position, scope) in scopes.enumerate() {
@@ -117,7 +126,7 @@ impl<'a> Webhooks<'a> {
         }
 
         let rules = || vec![rule("", "v1", &["namespaces"], &self.operations(&["UPDATE"]))];
-        let was_governed = self.narrow.iter().flatten().map(cel_match).chain([self.narrow.is_none().to_string()]);
+        let was_governed = narrow.into_iter().flatten().map(cel_match).chain([narrow.is_none().to_string()]);
         let was_governed = ("was-governed", was_governed.collect::<Vec<_>>().join(" || "));
         let conditions = [&others, &no_cleaner, &not_exempt, &relabels, &was_governed];
         webhooks.push(self.webhook("namespaces.freeze-operator.io", strict, rules(), &wide, &conditions));
@@ -189,11 +198,19 @@ impl<'a> Webhooks<'a> {
             "admissionReviewVersions": ["v1"],
         });
         if !conditions.is_empty() {
-            // The API server evaluates every entry of the list, but stops inside one at the first part that is false.
-            let parts: Vec<String> = conditions.iter().map(|(name, part)| format!("// {name}\n({part})")).collect();
-            webhook["matchConditions"] = json!([{"name": "applies", "expression": parts.join(" &&\n")}]);
+            webhook["matchConditions"] = match_conditions(conditions);
         }
         webhook
+    }
+}
+
+/// As one expression if they fit. The API server evaluates every entry, but stops inside one at the first false part.
+fn match_conditions(conditions: &[&(&str, String)]) -> Value {
+    let entry = |name: &str, expression: &str| json!({"name": name, "expression": expression});
+    let parts: Vec<String> = conditions.iter().map(|(name, part)| format!("// {name}\n({part})")).collect();
+    match parts.join(" &&\n") {
+        all if all.len() <= LONGEST_EXPRESSION => json!([entry("applies", &all)]),
+        _ => conditions.iter().map(|(name, expression)| entry(name, expression)).collect(),
     }
 }
 
