@@ -18,26 +18,35 @@ use http::{Method, StatusCode};
 use jiff::Timestamp;
 use kube::{Client, Error};
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
+use tokio::time::Instant;
 
 use crate::context::{backoff, lock, sleep_until};
-use crate::intake::Body;
+use crate::intake::{Intake, PATIENCE};
 use crate::writer::{JSON_PATCH, disowning};
 
 /// The API server converts a whole list in one review.
-const LARGEST_REVIEW: usize = 64 << 20;
+static INTAKE: Intake = Intake::new(64 << 20);
+/// A parsed object can take 130 times its bytes, so few reviews are converted at once. No small one waits for a large one.
+static LARGE_TURNS: Semaphore = Semaphore::const_new(1);
+static SMALL_TURNS: Semaphore = Semaphore::const_new(2);
 
 pub fn router() -> Router {
     Router::new().route("/convert", post(convert))
 }
 
 async fn convert(request: axum::extract::Request) -> Response {
-    let body = match Body::read(request, LARGEST_REVIEW).await {
+    let body = match INTAKE.read(request, Instant::now() + PATIENCE).await {
         Ok(body) => body,
         Err(refusal) => return refusal.into_response(),
     };
+    let turn = if body.is_large() { &LARGE_TURNS } else { &SMALL_TURNS }.acquire().await;
+    let answer = move || {
+        let _turn = turn;
+        freeze_api::mappings().review(body.bytes())
+    };
     // A list of thousands takes long enough to delay admission if it ran on the same threads.
-    match tokio::task::spawn_blocking(move || freeze_api::mappings().review(body.bytes())).await {
+    match tokio::task::spawn_blocking(answer).await {
         Ok(Ok(answer)) => ([(CONTENT_TYPE, "application/json")], answer).into_response(),
         Ok(Err(error)) => (StatusCode::BAD_REQUEST, error.to_string()).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),

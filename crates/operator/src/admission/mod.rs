@@ -7,7 +7,6 @@ mod trail;
 mod workload;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use axum::Router;
 use axum::extract::State;
@@ -17,11 +16,11 @@ use freeze_core::{Kind, PolicyKind};
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use jiff::Timestamp;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use self::review::{Answer, Failure, Refusal, Request, Review};
 use crate::context::Context;
-use crate::intake::{Body, PATIENCE};
+use crate::intake::{Intake, PATIENCE};
 
 pub const PATH: &str = "/validate";
 
@@ -29,7 +28,7 @@ pub const PATH: &str = "/validate";
 pub const PROBE_ANSWER: &str = "freeze-operator is reachable";
 
 /// The API server takes requests of up to 3 MiB, and a review has the object twice, as JSON.
-const LARGEST_REVIEW: usize = 16 << 20;
+static INTAKE: Intake = Intake::new(16 << 20);
 
 struct Webhook {
     context: Arc<Context>,
@@ -49,12 +48,13 @@ pub fn router(context: Arc<Context>, own_username: String) -> Router {
 }
 
 async fn handle(State(webhook): State<Arc<Webhook>>, request: axum::extract::Request) -> Response {
-    let body = match Body::read(request, LARGEST_REVIEW).await {
+    let deadline = Instant::now() + PATIENCE;
+    let body = match INTAKE.read(request, deadline).await {
         Ok(body) => body,
         Err(refusal) => return refusal.into_response(),
     };
     let started = Instant::now();
-    let answered = timeout(PATIENCE, webhook.answer(body.bytes())).await;
+    let answered = timeout_at(deadline, webhook.answer(body.bytes())).await;
     webhook.context.metrics.admission.observe(started.elapsed().as_secs_f64());
     match answered.unwrap_or_else(|_| Err(Failure::Unknown("the API server did not answer in time".to_owned()))) {
         Ok(review) => ([(CONTENT_TYPE, "application/json")], review).into_response(),
