@@ -110,12 +110,12 @@ fn each_schema_change_gets_its_rule() {
 
 #[test]
 fn rules_with_too_many_conditions_to_compare_are_a_warning() {
-    let with = |conditions: usize| {
-        let rule = (0..conditions).map(|number| format!("self != {number}")).collect::<Vec<_>>().join(" && ");
+    let with = |numbers: std::ops::Range<usize>| {
+        let rule = numbers.map(|number| format!("self != {number}")).collect::<Vec<_>>().join(" && ");
         crd(&format!("f: {{type: integer, x-kubernetes-validations: [{{rule: {rule}}}]}}"))
     };
-    assert_eq!(compare(&with(499), &with(500)), ["breaking cel-added .spec.f"]);
-    assert_eq!(compare(&with(500), &with(501)), ["warning cel-changed .spec.f"]);
+    assert_eq!(compare(&with(0..2000), &with(0..2001)), ["breaking cel-added .spec.f"]);
+    assert_eq!(compare(&with(0..2000), &with(0..2501)), ["warning cel-changed .spec.f"]);
 }
 
 #[test]

@@ -85,6 +85,7 @@ fn an_outsize_rule_is_left_to_the_api_server() {
         format!("{}1 > 0", "1+".repeat(8000)),
         format!("self{}", ".a".repeat(8000)),
         cubic.to_owned(),
+        format!("// don't\n{cubic}"),
     ] {
         lint(&rule, 101, 0, "cannot be evaluated here");
     }
@@ -92,6 +93,25 @@ fn an_outsize_rule_is_left_to_the_api_server() {
     lint("self.all(a, a > 0) && self.all(b, b > 0) && self.all(c, c < 0)", 101, 1, "failed rule");
     lint(&format!("{}1 < 0", "1+".repeat(1999)), 1, 1, "failed rule");
     lint("!!true", 1, 0, "0 errors");
+}
+
+#[test]
+fn a_long_list_stops_only_the_rules_that_loop_over_it() {
+    let desk = Desk::new();
+    let unique = |list: &str| json!({"rule": format!("self.{list}.all(x, self.{list}.exists_one(y, x == y))")});
+    let rules = json!([unique("short"), unique("long")]);
+    let list = json!({"type": "array", "items": {"type": "integer"}});
+    let mut spec = fields(&format!("short: {list}, long: {list}"));
+    spec["x-kubernetes-validations"] = rules;
+    desk.write("crd.json", widgets("example.com", &[("v1", spec)]));
+    let spec = json!({"short": [1, 1], "long": vec![1; 1001]});
+    desk.write(
+        "w.json",
+        json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w"}, "spec": spec}),
+    );
+    let lint = ["lint", "crd.json", "--examples", "w.json"];
+    desk.says(1, &lint, "failed rule: self.short.all");
+    desk.says(1, &lint, "1 error, 1 warning");
 }
 
 #[test]

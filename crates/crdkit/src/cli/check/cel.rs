@@ -1,16 +1,18 @@
 //! Compares the CEL rules of one schema node. Rules are split at `&&` and `||`, so that regrouping is no change.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::Changes;
 use crate::cli::crd::{list, text};
 use crate::cli::report::Severity;
-use crate::cli::schema::cel::scan;
+use crate::cli::schema::scan::scan;
 use crate::cli::schema::validate::Constraint;
 use crate::cli::schema::{RULES, field, keeps_unknown, properties};
 
-/// Every alternative of one side is held against every one of the other.
-const MAX_COMPARISONS: usize = 250_000;
+/// Every alternative that only one side has is held against every one of the other.
+const MAX_COMPARISONS: u64 = 1_000_000;
 
 /// One of the conditions that must all hold, as the alternatives that satisfy it.
 struct Clause<'a> {
@@ -23,14 +25,14 @@ pub fn compare(changes: &mut Changes, path: &str, old: &Value, new: &Value) {
         return;
     }
     let (before, after) = (clauses(old), clauses(new));
-    let size = |clauses: &[Clause]| clauses.iter().map(|clause| clause.alternatives.len()).sum::<usize>();
-    if size(&before).saturating_mul(size(&after)) > MAX_COMPARISONS {
+    let (gone, added) = (not_in(&before, &after), not_in(&after, &before));
+    if size(added.iter().copied()) * size(&before) + size(gone.iter().copied()) * size(&after) > MAX_COMPARISONS {
         let message = "the rules change, and have too many conditions to be compared".to_owned();
         return changes.push(Severity::Warning, "cel-changed", path, message, Some(Constraint::Cel));
     }
-    let mut spare: Vec<_> = before.iter().filter(|old| !after.iter().any(|new| implies(old, new))).collect();
+    let mut spare: Vec<_> = gone.into_iter().filter(|old| !after.iter().any(|new| implies(old, new))).collect();
     let mut reported = Vec::new();
-    for clause in after.iter().filter(|new| !before.iter().any(|old| implies(old, new))) {
+    for clause in added.into_iter().filter(|new| !before.iter().any(|old| implies(old, new))) {
         let narrowed = spare.iter().position(|old| implies(clause, old));
         let replaced = narrowed.or(spare.len().checked_sub(1)).map(|position| spare.remove(position));
         let (severity, name, what) = match replaced {
@@ -49,6 +51,15 @@ pub fn compare(changes: &mut Changes, path: &str, old: &Value, new: &Value) {
             changes.push(severity, name, path, format!("the rule `{rule}` {what}"), constraint);
         }
     }
+}
+
+fn not_in<'c, 'a>(these: &'c [Clause<'a>], those: &[Clause]) -> Vec<&'c Clause<'a>> {
+    let those: HashSet<_> = those.iter().map(|clause| &clause.alternatives).collect();
+    these.iter().filter(|clause| !those.contains(&clause.alternatives)).collect()
+}
+
+fn size<'c>(clauses: impl IntoIterator<Item = &'c Clause<'c>>) -> u64 {
+    clauses.into_iter().map(|clause| clause.alternatives.len() as u64).sum()
 }
 
 fn clauses(schema: &Value) -> Vec<Clause<'_>> {

@@ -6,6 +6,7 @@ use kube_cel::{CompiledSchema, ErrorKind, Validator, compile_schema};
 use serde_json::Value;
 
 use super::RULES;
+use super::scan::scan;
 use crate::cli::crd::{list, text};
 
 /// The parser recurses, so a rule past any of these is left to the API server. Each `?` counts as nesting.
@@ -18,9 +19,10 @@ const LOOPS: [&str; 7] = [".all", ".exists", ".exists_one", ".existsOne", ".map"
 
 /// The rules of one node, without those of the nodes below it.
 pub struct Rules {
+    /// The node, with those of its rules that are within the limits.
+    schema: Value,
+    is_whole: bool,
     compiled: Option<CompiledSchema>,
-    /// The most loops that lie inside each other.
-    loop_depth: u32,
 }
 
 pub struct Failure {
@@ -33,11 +35,10 @@ impl Rules {
     pub fn of(schema: &Value) -> Self {
         let mut alone = schema.clone();
         strip(&mut alone);
-        alone[RULES] = schema[RULES].clone();
-        let texts =
-            || list(&schema[RULES]).iter().flat_map(|rule| [&rule["rule"], &rule["messageExpression"]]).map(text);
-        let compiled = texts().all(within_limits).then(|| catch_unwind(|| compile_schema(&alone)).ok()).flatten();
-        Self { compiled, loop_depth: texts().map(loop_depth).max().unwrap_or(0) }
+        let fitting = list(&schema[RULES]).iter().filter(|rule| expressions(rule).into_iter().all(within_limits));
+        alone[RULES] = fitting.cloned().collect();
+        let is_whole = list(&alone[RULES]).len() == list(&schema[RULES]).len();
+        Self { is_whole, compiled: compile(&alone), schema: alone }
     }
 
     pub fn syntax_errors(&self) -> Vec<String> {
@@ -47,11 +48,19 @@ impl Rules {
     }
 
     pub fn failures(&self, validator: &Validator, value: &Value) -> Vec<Failure> {
+        let rules = list(&self.schema[RULES]);
+        let is_quick =
+            |rule: &&Value| expressions(rule).into_iter().all(|text| turns(text, &self.schema, value) <= MAX_TURNS);
+        let quick: Vec<&Value> = rules.iter().filter(is_quick).collect();
+        let without_slow = (quick.len() < rules.len()).then(|| {
+            let mut schema = self.schema.clone();
+            schema[RULES] = quick.into_iter().cloned().collect();
+            compile(&schema)
+        });
         let run = |compiled| catch_unwind(AssertUnwindSafe(|| validator.validate_compiled(compiled, value, None))).ok();
-        let is_quick = self.loop_depth < 2 || longest(value).saturating_pow(self.loop_depth) <= MAX_TURNS;
-        let Some(outcome) = self.compiled.as_ref().filter(|_| is_quick).and_then(run) else {
-            return vec![Failure { message: "its CEL rules cannot be evaluated here".into(), certain: false }];
-        };
+        let outcome = without_slow.as_ref().unwrap_or(&self.compiled).as_ref().and_then(run);
+        let left_out = (outcome.is_none() || without_slow.is_some() || !self.is_whole)
+            .then(|| Failure { message: "some of its CEL rules cannot be evaluated here".into(), certain: false });
         let failure = |error: kube_cel::ValidationError| match error.kind {
             // The evaluator takes the size of a string in bytes, where the API server counts characters, and it reads a
             // doubled sign as a single one.
@@ -68,8 +77,17 @@ impl Rules {
                 certain: false,
             },
         };
-        outcome.err().into_iter().flat_map(|errors| errors.into_vec()).map(failure).collect()
+        let errors = outcome.and_then(Result::err).into_iter().flat_map(|errors| errors.into_vec());
+        errors.map(failure).chain(left_out).collect()
     }
+}
+
+fn compile(schema: &Value) -> Option<CompiledSchema> {
+    catch_unwind(|| compile_schema(schema)).ok()
+}
+
+fn expressions(rule: &Value) -> [&str; 2] {
+    [text(&rule["rule"]), text(&rule["messageExpression"])]
 }
 
 /// The API server refuses an object on which a rule errs. Other errors may be gaps in the evaluator here.
@@ -91,23 +109,6 @@ fn strip(schema: &mut Value) {
             _ => {}
         }
     }
-}
-
-/// Each character with its depth in brackets, or with `None` inside a string.
-pub fn scan(rule: &str) -> impl Iterator<Item = (usize, char, Option<usize>)> {
-    let (mut depth, mut quote, mut escaped) = (0_usize, None, false);
-    rule.char_indices().map(move |(at, c)| {
-        if let Some(open) = quote {
-            quote = (escaped || c != open).then_some(open);
-            escaped = !escaped && c == '\\';
-            return (at, c, None);
-        }
-        quote = "'\"".contains(c).then_some(c);
-        depth = depth.saturating_sub(")]}".contains(c).into());
-        let here = depth;
-        depth += usize::from("([{".contains(c));
-        (at, c, Some(here))
-    })
 }
 
 fn within_limits(rule: &str) -> bool {
@@ -134,11 +135,29 @@ fn loop_depth(rule: &str) -> u32 {
     deepest
 }
 
-/// The length of the longest list or map in `value`.
-fn longest(value: &Value) -> usize {
+/// The most turns that loops inside each other could take on `value`. A single loop takes no longer than reading it.
+fn turns(rule: &str, schema: &Value, value: &Value) -> usize {
+    match loop_depth(rule) {
+        0 | 1 => 0,
+        depth => longest(rule, schema, value).saturating_pow(depth),
+    }
+}
+
+/// The length of the longest list or map in `value`, leaving out the fields that `rule` does not name.
+fn longest(rule: &str, schema: &Value, value: &Value) -> usize {
+    let of_field = |(name, value): (&String, &Value)| match schema["properties"].get(name) {
+        // A rule spells other names with escapes.
+        Some(_) if name.chars().all(char::is_alphanumeric) && !rule.contains(name) => 0,
+        known => longest(rule, known.unwrap_or(&schema["additionalProperties"]), value),
+    };
     match value {
-        Value::Array(items) => items.iter().map(longest).fold(items.len(), usize::max),
-        Value::Object(fields) => fields.values().map(longest).fold(fields.len(), usize::max),
+        Value::Array(items) => {
+            items.iter().map(|item| longest(rule, &schema["items"], item)).fold(items.len(), usize::max)
+        }
+        Value::Object(fields) => {
+            let entries = if schema.get("properties").is_some() { 0 } else { fields.len() };
+            fields.iter().map(of_field).fold(entries, usize::max)
+        }
         _ => 0,
     }
 }

@@ -1,9 +1,10 @@
 //! What the API server does with a structural schema: look fields up, prune, default and validate.
 
-pub mod cel;
+mod cel;
 mod formats;
 pub mod generate;
 pub mod pattern;
+pub mod scan;
 pub mod structural;
 pub mod validate;
 
