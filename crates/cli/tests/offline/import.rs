@@ -110,6 +110,17 @@ fn a_bad_calendar_is_refused_with_its_line() {
 }
 
 #[test]
+fn each_stand_in_replaces_one_occurrence_even_where_two_could_mean_the_same() {
+    let series = event("DTSTART:20360601T090000Z\nDURATION:PT1H\nRRULE:FREQ=DAILY;BYHOUR=9,15;COUNT=2");
+    let moved = event("RECURRENCE-ID;VALUE=DATE:20360601\nDTSTART:20360601T100000Z\nDURATION:PT1H");
+    let cancelled = event("RECURRENCE-ID:20360601T150000Z\nSTATUS:CANCELLED");
+    assert_eq!(
+        periods(&pipe([series, moved, cancelled].concat(), CALENDAR)),
+        ["event-20360601-0900-e40c292c 2036-06-01T10:00:00Z 2036-06-01T11:00:00Z"]
+    );
+}
+
+#[test]
 fn occurrences_in_the_past_count_towards_one_limit_for_all_events() {
     let daily =
         |uid: usize| event("DTSTART:19000101\nRRULE:FREQ=DAILY;COUNT=45000").replace("UID:", &format!("UID:{uid}"));

@@ -1,6 +1,6 @@
 //! Events, and the occurrences that are left of them once dates are excluded, moved and cancelled.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use anyhow::{Result, anyhow};
 use jiff::{Span, Timestamp, ToSpan};
@@ -131,7 +131,7 @@ impl<'a> Event<'a> {
         let excluded = values("EXDATE")
             .map(|(property, value)| times.step(property, 0).and_then(|()| times.read(property, value)))
             .collect::<Result<Vec<_>>>()?;
-        let excluded = Named::new(excluded.iter());
+        let mut excluded = Named::new(excluded.iter());
         starts.retain(|(start, _)| start.instant() <= until && excluded.find(start).is_none());
         starts.sort_by_key(|(start, _)| start.instant());
         starts.dedup_by_key(|(start, _)| start.instant());
@@ -194,9 +194,9 @@ impl<'a> Series<'a> {
             }
             let recurrences = main.recurrences(until, notes)?;
             let recurs = recurrences.is_some();
-            let (named, mut used) = (Named::new(stand_ins.iter().map(|(_, due)| due)), HashSet::new());
+            let mut named = Named::new(stand_ins.iter().map(|(_, due)| due));
             for (start, length) in recurrences.unwrap_or_else(|| vec![(main.start.clone(), main.length)]) {
-                match named.find(&start).filter(|position| used.insert(*position)) {
+                match named.take(&start) {
                     // As the series writes it, so that the freeze keeps its name.
                     Some(position) => stand_ins[position].1 = start,
                     None => found.push(main.occurrence(&start, length, recurs.then_some(&start), &main.summary)?),

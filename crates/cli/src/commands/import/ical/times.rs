@@ -1,7 +1,7 @@
 //! The dates, times and recurrences of events.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use anyhow::Result;
 use chrono::TimeZone as _;
@@ -50,11 +50,14 @@ enum Key {
 }
 
 /// `EXDATE`s or `RECURRENCE-ID`s, by the occurrences that they mean.
-pub struct Named(HashMap<Key, usize>);
+pub struct Named {
+    positions: HashMap<Key, VecDeque<usize>>,
+    taken: HashSet<usize>,
+}
 
 impl Named {
     pub fn new<'w>(names: impl Iterator<Item = &'w When>) -> Self {
-        let mut positions = HashMap::new();
+        let mut positions = HashMap::<_, VecDeque<_>>::new();
         for (position, name) in names.enumerate() {
             let exact = match (name.all_day, name.floats) {
                 (true, _) => Key::Day(name.local.date()),
@@ -62,19 +65,29 @@ impl Named {
                 (false, false) => Key::Instant(name.instant()),
             };
             for key in [Key::OnDay(name.local.date()), exact] {
-                positions.entry(key).or_insert(position);
+                positions.entry(key).or_default().push_back(position);
             }
         }
-        Self(positions)
+        Self { positions, taken: HashSet::new() }
+    }
+
+    /// Like [`Self::find`], but each is found only once.
+    pub fn take(&mut self, start: &When) -> Option<usize> {
+        self.find(start).inspect(|position| _ = self.taken.insert(*position))
     }
 
     /// The position of the first that means the occurrence at `start`.
-    pub fn find(&self, start: &When) -> Option<usize> {
+    pub fn find(&mut self, start: &When) -> Option<usize> {
         let keys: &[Key] = match start.all_day {
             true => &[Key::OnDay(start.local.date())],
             false => &[Key::Day(start.local.date()), Key::Local(start.local), Key::Instant(start.instant())],
         };
-        keys.iter().filter_map(|key| self.0.get(key)).min().copied()
+        let first = |key: &Key| {
+            let positions = self.positions.get_mut(key)?;
+            while positions.pop_front_if(|position| self.taken.contains(position)).is_some() {}
+            positions.front().copied()
+        };
+        keys.iter().filter_map(first).min()
     }
 }
 
