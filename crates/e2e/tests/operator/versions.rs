@@ -185,6 +185,8 @@ impl Upgrade<'_> {
         assert_eq!(self.contents("v1alpha1"), originals);
         self.step("dropped");
         assert_eq!(self.contents("v1"), in_v1);
+        self.step("stored");
+        assert_eq!(self.contents("v1alpha1"), originals);
     }
 }
 
