@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 
 /// Calendars nest three deep. The limit keeps a hostile file from exhausting the stack.
 const DEEPEST: usize = 16;
-/// More than a real export of the largest size has. Each line takes up to 400 bytes of memory, however short it is.
+/// More than a real export of the largest size has. Each line takes about 500 bytes of memory, however short it is.
 const MOST_LINES: usize = 2_500_000;
 
 #[derive(Debug)]
